@@ -1,0 +1,1 @@
+"""The types that cross a boundary: requests, results, model specs, settings and errors."""

@@ -1,0 +1,58 @@
+"""What can go wrong, as an exception and as an RFC 9457 problem document."""
+
+from collections.abc import Iterable, Mapping
+from enum import StrEnum
+from typing import Any
+
+from pydantic import BaseModel
+
+TYPE_PREFIX = "urn:saliq:problem:"
+
+
+class Cause(StrEnum):
+    INVALID_REQUEST = "invalid-request"
+    INVALID_IMAGE = "invalid-image"
+    INVALID_MODEL = "invalid-model"
+    UNKNOWN_MODEL = "unknown-model"
+    UNKNOWN_CLASS = "unknown-class"
+    BUDGET_TOO_SMALL = "budget-too-small"
+    MODEL_FAILED = "model-failed"
+    NOT_FOUND = "not-found"
+    CONFLICT = "conflict"
+    TOO_LARGE = "too-large"
+    UNAVAILABLE = "unavailable"
+    INTERNAL_ERROR = "internal-error"
+
+
+class Problem(BaseModel):
+    type: str = "about:blank"
+    title: str
+    detail: str
+    status: int | None = None
+
+    def error(self) -> "SaliqError":
+        """The exception that this document stands for, on the far side of a queue or a socket."""
+        causes = {TYPE_PREFIX + cause: cause for cause in Cause}
+        return SaliqError(causes.get(self.type, Cause.INVALID_REQUEST), self.detail)
+
+
+class SaliqError(Exception):
+    """A failure whose message is meant for the user, and says what to change."""
+
+    def __init__(self, cause: Cause, detail: str) -> None:
+        super().__init__(detail)
+        self.cause = cause
+
+    def problem(self) -> Problem:
+        title = self.cause.replace("-", " ").capitalize()
+        return Problem(type=TYPE_PREFIX + self.cause, title=title, detail=str(self))
+
+
+def invalid_fields(errors: Iterable[Mapping[str, Any]]) -> SaliqError:
+    """Pydantic's errors as one message. It names the fields and never repeats their values."""
+    lines = (
+        f"{'.'.join(map(str, error['loc'])) or 'body'}: "
+        f"{error['msg'].removeprefix('Value error, ')}"
+        for error in errors
+    )
+    return SaliqError(Cause.INVALID_REQUEST, "; ".join(lines))

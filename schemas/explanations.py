@@ -1,0 +1,91 @@
+"""An explanation: its request, its state and its result."""
+
+from datetime import UTC, datetime
+from typing import Literal
+from uuid import uuid4
+
+from pydantic import BaseModel, Field, computed_field
+
+from schemas.base import Schema
+from schemas.errors import Problem
+from schemas.plans import Plan
+
+Status = Literal["queued", "running", "succeeded", "failed", "canceled"]
+MapKind = Literal["signed", "magnitude"]
+ResultFile = Literal["map.npy", "map.json", "arrays.npz", "heatmap.png", "overlay.png"]
+
+FILE_LINKS: dict[str, ResultFile] = {
+    "map": "map.npy",
+    "map_json": "map.json",
+    "arrays": "arrays.npz",
+    "heatmap": "heatmap.png",
+    "overlay": "overlay.png",
+}
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+class ExplanationRequest(Plan):
+    model: str = Field(description="A model's id.")
+
+
+class Prediction(Schema):
+    index: int
+    label: str | None
+    probability: float
+
+
+class Region(Schema):
+    """The box of the upright image that the map covers, in its pixels."""
+
+    x: float
+    y: float
+    width: float
+    height: float
+
+
+class Result(Schema):
+    target: Prediction
+    contrast: Prediction | None
+    top: list[Prediction]
+    map_kind: MapKind = Field(description="What map.npy holds.")
+    picture_kind: MapKind = Field(description="What the heatmap and the overlay show.")
+    flat: bool = Field(description="The map has one value everywhere; the notes say why.")
+    r_squared: float | None = Field(description="How linear the score is in the perturbation.")
+    penalty: float | None = Field(description="The K that LEG-TV used.")
+    notes: list[str]
+    region: Region
+    model_calls: int
+    device: str
+    timings: dict[str, float] = Field(description="Seconds for each stage.")
+
+
+class Explanation(BaseModel):
+    id: str = Field(default_factory=lambda: uuid4().hex)
+    status: Status = "queued"
+    progress: float = Field(0.0, description="From 0 to 1.")
+    created_at: datetime = Field(default_factory=now)
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+    request: ExplanationRequest
+    result: Result | None = None
+    error: Problem | None = None
+
+    @property
+    def ended(self) -> bool:
+        return self.status not in ("queued", "running")
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def links(self) -> dict[str, str]:
+        here = f"/v1/explanations/{self.id}"
+        files = FILE_LINKS if self.result else {}
+        parts = {"events": "events", "cancel": "cancel", **files}
+        return {"self": here} | {name: f"{here}/{part}" for name, part in parts.items()}
+
+
+class ExplanationPage(Schema):
+    items: list[Explanation]
+    next: str | None = Field(description="The path of the next, older page.")

@@ -1,0 +1,91 @@
+"""A model, and the spec that says how to feed it and how to read it."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from schemas.base import Schema
+from schemas.limits import MAX_INPUT_SIDE
+
+ModelId = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$")]
+Side = Annotated[int, Field(ge=1, le=MAX_INPUT_SIDE)]
+Preset = Literal["imagenet", "unit", "signed", "raw", "caffe"]
+Layout = Literal["nchw", "nhwc"]
+Dtype = Literal["float32", "float16", "float64", "uint8"]
+Output = Literal["logits", "probabilities", "multilabel-logits", "multilabel-probabilities"]
+
+
+class Normalisation(Schema):
+    """The model takes (pixel − mean) / std, with pixels in 0..1. One value, or one a channel."""
+
+    mean: list[float] = Field(min_length=1, max_length=3)
+    std: list[Annotated[float, Field(gt=0)]] = Field(min_length=1, max_length=3)
+
+    @model_validator(mode="after")
+    def _in_unit_range(self) -> Self:
+        if max(self.mean + self.std) > 1:
+            raise ValueError("mean and std are for pixels in 0..1: divide yours by 255")
+        return self
+
+
+class ModelSpec(Schema):
+    """What the owner states. Whatever is left out is read from the model."""
+
+    preprocess: Preset | Normalisation | None = None
+    size: tuple[Side, Side] | None = Field(None, description="[height, width]")
+    channels: Literal[1, 3] | None = None
+    layout: Layout | None = None
+    dtype: Dtype | None = None
+    fixed_batch: int | None = Field(None, ge=1, le=1024)
+    resize: Literal["stretch", "center-crop"] = "stretch"
+    output: Output | None = None
+    labels: list[str] | None = None
+    input_name: str | None = None
+    output_name: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _nest_mean_and_std(cls, data: Any) -> Any:
+        if isinstance(data, dict) and "preprocess" not in data and {"mean", "std"} <= data.keys():
+            data = dict(data)
+            data["preprocess"] = {"mean": data.pop("mean"), "std": data.pop("std")}
+        return data
+
+
+class InputSpec(ModelSpec):
+    """A spec that says enough to build the model's input."""
+
+    preprocess: Preset | Normalisation
+    size: tuple[Side, Side]
+    channels: Literal[1, 3]
+    layout: Layout
+    dtype: Dtype
+
+
+class FullSpec(InputSpec):
+    """A spec that has been checked against the running model."""
+
+    output: Output
+    classes: int
+
+
+class ModelUpload(Schema):
+    id: ModelId
+    spec: ModelSpec = ModelSpec()
+
+
+class ModelSummary(Schema):
+    id: str
+    source: Literal["built-in", "upload"]
+    sha256: str = Field(description="Of the ONNX file, or of a built-in model's weights.")
+    created_at: datetime | None = None
+
+
+class Model(ModelSummary):
+    revision: str = Field(description="Differs whenever the id is registered anew.")
+    spec: FullSpec
+
+
+class ModelList(Schema):
+    items: list[ModelSummary]
