@@ -1,0 +1,29 @@
+"""Random directions with covariance I. Each is named by a key, so any chunk can be drawn alone."""
+
+import numpy as np
+
+from workers.methods.interface import Floats
+
+
+def generator(seed: int, *key: int) -> np.random.Generator:
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))
+
+
+def frame_rows(rng: np.random.Generator, cells: int, rows: range) -> Floats:
+    """Some rows of a random p × p orthogonal matrix whose rows have length √p.
+
+    It is the Hartley transform's matrix with its rows and columns shuffled and its columns' signs
+    flipped at random: orthogonal for every p, with no entry above √2, and with no need to hold it
+    whole. Equal generators give rows of the same matrix.
+    """
+    angles = 2 * np.pi * np.arange(cells) / cells
+    cas = np.cos(angles) + np.sin(angles)
+    frequencies, positions = rng.permutation(cells), rng.permutation(cells)
+    signs = rng.choice([-1.0, 1.0], cells)
+    block: Floats = cas[np.outer(frequencies[rows.start : rows.stop], positions) % cells] * signs
+    return block
+
+
+def fresh_rows(rng: np.random.Generator, cells: int, count: int) -> Floats:
+    """Rows of `count` independent frames, one from each."""
+    return np.concatenate([frame_rows(rng, cells, range(1)) for _ in range(count)])

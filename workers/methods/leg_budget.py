@@ -1,0 +1,114 @@
+"""How LEG spends a budget: the grid, the frames and the check pairs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from schemas.errors import Cause, SaliqError
+from schemas.plans import LegOptions, Plan
+from workers.methods.bases import DEPTHS
+from workers.methods.covariance import Covariance
+from workers.methods.interface import Canvas
+
+DEFAULT_BUDGET = 3000
+MOST_CELLS = {"mask": 256, "pixel": 784}
+SIGMA = {"mask": 0.17, "pixel": 0.005}
+EIGHT_BIT_SIGMA = 0.02
+"""The pixel basis's σ for an 8-bit input, which would round a smaller one away."""
+MOST_CHECKS, FEWEST_CHECKS = 64, 16
+"""Check pairs for each channel of the estimate."""
+FEWEST_IID_DRAWS = 32
+
+
+@dataclass(frozen=True)
+class Schedule:
+    options: LegOptions
+    grid: tuple[int, int]
+    sigma: float
+    probes: int
+    draws: int
+    """For each probe: mirrored pairs in whole frames, or single independent draws."""
+    checks: int
+    """For each probe: the fresh pairs that measure the fit's error."""
+
+    @property
+    def cells(self) -> int:
+        return self.grid[0] * self.grid[1]
+
+    @property
+    def mask(self) -> bool:
+        return self.options.basis == "mask"
+
+    @property
+    def mirrored(self) -> bool:
+        return self.options.design == "orthogonal"
+
+    @property
+    def covariance(self) -> Covariance:
+        return (Covariance.white if self.mask else Covariance.laplacian)(self.grid, self.sigma)
+
+    @property
+    def calls(self) -> int:
+        if self.mirrored:
+            return 1 + 2 * self.probes * (self.draws + self.checks)
+        return 1 + self.probes * (self.draws + self.mask)  # A mask probe also scores its centre.
+
+
+def complete(plan: Plan, canvas: Canvas) -> Plan:
+    """The plan with its budget, grid and σ filled in."""
+    options, budget = plan.options, plan.budget or DEFAULT_BUDGET
+    if options.grid and (options.grid[0] > canvas.height or options.grid[1] > canvas.width):
+        raise SaliqError(
+            Cause.INVALID_REQUEST,
+            f"options.grid: the model's input has only {canvas.height} × {canvas.width} pixels.",
+        )
+    if options.grid and not plan.budget and options.basis == "pixel":
+        budget = 1 + 2 * canvas.channels * (options.grid[0] * options.grid[1] + MOST_CHECKS)
+    chosen = schedule(plan.model_copy(update={"budget": budget}), canvas)
+    options = options.model_copy(update={"grid": chosen.grid, "sigma": chosen.sigma})
+    return plan.model_copy(update={"budget": budget, "options": options})
+
+
+def calls(plan: Plan, canvas: Canvas) -> int:
+    return schedule(plan, canvas).calls
+
+
+def schedule(plan: Plan, canvas: Canvas) -> Schedule:
+    """The finest grid that the budget covers, then the most depths, then the most frames."""
+    options, budget = plan.options, plan.budget or DEFAULT_BUDGET
+    mask = options.basis == "mask"
+    sigma = options.sigma or (
+        EIGHT_BIT_SIGMA if canvas.eight_bit and not mask else SIGMA[options.basis]
+    )
+    for grid in [options.grid] if options.grid else _grids(canvas, MOST_CELLS[options.basis]):
+        cells = grid[0] * grid[1]
+        for probes in range(len(DEPTHS), 0, -1) if mask else [canvas.channels]:
+            share = (budget - 1) // probes
+            if options.design == "iid":
+                draws, checks = share - mask, 0
+                least = max(FEWEST_IID_DRAWS, 0 if options.grid else cells)
+                needed = 1 + probes * (least + mask)
+            else:
+                pooled = probes if mask else 1
+                fewest, most = -(-FEWEST_CHECKS // pooled), -(-MOST_CHECKS // pooled)
+                draws = (share // 2 - fewest) // cells * cells
+                checks = min(most, share // 2 - draws)
+                needed = 1 + 2 * probes * (cells + fewest)
+            if needed <= budget:
+                return Schedule(options, grid, sigma, probes, draws, checks)
+    advice = ", or choose a coarser grid" if options.grid else ""
+    raise SaliqError(
+        Cause.BUDGET_TOO_SMALL,
+        f"A {grid[0]} × {grid[1]} grid in the {options.basis} basis needs {needed} model calls, "
+        f"but the budget is {budget}. Raise the budget{advice}.",
+    )
+
+
+def _grids(canvas: Canvas, most: int) -> Iterator[tuple[int, int]]:
+    """Grids shaped like the input, from the finest down to about 4 × 4."""
+    long, short = max(canvas.height, canvas.width), min(canvas.height, canvas.width)
+    for n in range(min(long, 128), 0, -1):
+        m = max(1, round(n * short / long))
+        if n * m <= most:
+            yield (n, m) if canvas.height >= canvas.width else (m, n)
+            if n * m <= 16:
+                return
