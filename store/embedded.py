@@ -1,0 +1,71 @@
+"""A private Redis-protocol server for `saliq serve`."""
+
+import asyncio
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from time import monotonic, sleep
+
+import rattler
+from filelock import FileLock
+from platformdirs import user_cache_path
+from redis import Redis, RedisError
+
+from schemas.errors import Cause, SaliqError
+
+START_SECONDS = 120
+
+
+def server_program() -> str:
+    """Valkey or Redis from PATH; failing that, conda-forge's Valkey, installed once."""
+    if found := shutil.which("valkey-server") or shutil.which("redis-server"):
+        return found
+    cache = user_cache_path("saliq", ensure_exists=True)
+    prefix = cache / "valkey"
+    with FileLock(cache / "valkey.lock"):
+        if not (prefix / "complete").exists():
+            try:
+                asyncio.run(_install(prefix, cache / "packages"))
+            except Exception as error:  # rattler's errors share no base class.
+                raise SaliqError(
+                    Cause.UNAVAILABLE,
+                    f"Cannot install valkey-server from conda-forge ({error}). "
+                    "Put valkey-server or redis-server on PATH.",
+                ) from error
+            (prefix / "complete").touch()
+    return str(prefix / "bin" / "valkey-server")
+
+
+async def _install(prefix: Path, downloads: Path) -> None:
+    system = rattler.VirtualPackage.detect()
+    records = await rattler.solve(["conda-forge"], ["valkey-server"], virtual_packages=system)
+    await rattler.install(records, prefix, cache_dir=downloads, show_progress=False)
+
+
+def server_command(folder: Path, socket: Path) -> list[str]:
+    """No TCP port, and every write on disk before it is acknowledged."""
+    folder.mkdir(parents=True, exist_ok=True)
+    settings = {
+        "port": "0",
+        "unixsocket": str(socket),
+        "unixsocketperm": "700",
+        "dir": str(folder),
+        "logfile": "server.log",
+        "save": "",
+        "appendonly": "yes",
+        "appendfsync": "always",
+        "maxmemory-policy": "noeviction",
+    }
+    return [server_program(), *(word for k, v in settings.items() for word in (f"--{k}", v))]
+
+
+def wait_until_up(url: str, alive: Callable[[], bool]) -> bool:
+    """False if the server died, or is still loading its data after a long wait."""
+    deadline = monotonic() + START_SECONDS
+    with Redis.from_url(url) as redis:
+        while alive() and monotonic() < deadline:
+            try:
+                return bool(redis.dbsize() >= 0)
+            except RedisError:
+                sleep(0.02)
+    return False
