@@ -1,0 +1,1 @@
+"""The models: everything between a batch of images and a batch of class scores."""

@@ -1,0 +1,34 @@
+"""A built-in model's ONNX graph, filled with weights from the model hub."""
+
+import hashlib
+from pathlib import Path
+
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from safetensors.numpy import load
+
+from schemas.errors import Cause, SaliqError
+from workers.blackbox import architectures
+from workers.catalogue import BUILT_IN
+
+WEIGHTS = "model.safetensors"
+
+
+def built_in_onnx(model_id: str) -> bytes:
+    """The hub is asked only while the weights are not in its local cache."""
+    entry = BUILT_IN[model_id]
+    path = try_to_load_from_cache(entry.repository, WEIGHTS)
+    if not isinstance(path, str):
+        try:
+            path = hf_hub_download(entry.repository, WEIGHTS)
+        except Exception as error:  # File, HTTP and transport errors, with no common base.
+            raise SaliqError(
+                Cause.UNAVAILABLE, f"Cannot download {entry.repository} from the hub: {error}"
+            ) from error
+    weights = Path(path).read_bytes()
+    if hashlib.sha256(weights).hexdigest() != entry.sha256:
+        raise SaliqError(
+            Cause.INVALID_MODEL,
+            f"The weights of {entry.repository} in the hub cache are not the ones that saliq pins.",
+        )
+    onnx: bytes = getattr(architectures, entry.architecture)(load(weights)).SerializeToString()
+    return onnx

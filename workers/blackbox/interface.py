@@ -1,0 +1,22 @@
+"""A black box: a batch of images in, a batch of class scores out."""
+
+from typing import Protocol
+
+from workers.methods.interface import Floats, Pixels
+
+
+class BlackBox(Protocol):
+    @property
+    def batch_size(self) -> int:
+        """The images a call that suit it best."""
+
+    @property
+    def concurrency(self) -> int:
+        """The calls that it can usefully take at once, from as many threads."""
+
+    @property
+    def device(self) -> str:
+        """Where the model really runs."""
+
+    def __call__(self, images: Pixels) -> Floats:
+        """Each class's log-odds, images × classes. It may overwrite `images`."""

@@ -1,0 +1,90 @@
+"""An ONNX file as a black box."""
+
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime as ort
+
+from schemas.errors import Cause, SaliqError
+from schemas.models import FullSpec, InputSpec, ModelSpec
+from schemas.settings import Settings
+from workers.blackbox.onnx_session import CUDA, open_session
+from workers.blackbox.outputs import as_scores, log_odds
+from workers.blackbox.preprocessing import Preprocessor
+from workers.blackbox.probing import full_spec, input_spec, refuse
+from workers.cores import usable_cores
+from workers.methods.interface import Floats, Pixels
+
+CPU_BATCH_PIXELS = 4 * 224 * 224
+GPU_BATCH_PIXELS = 64 * 224 * 224
+DTYPES = {"float": "float32", "double": "float64"}
+SHAPE_ONLY = {"Identity", "Reshape", "Flatten", "Squeeze", "Cast"}
+
+
+class OnnxModel:
+    def __init__(self, path: Path, spec: ModelSpec, settings: Settings) -> None:
+        """Load the model. Unless the spec is already full, check it against test images."""
+        self._session = open_session(path, settings.device)
+        self._input = spec if isinstance(spec, FullSpec) else _read_input(self._session, spec)
+        self._preprocess = Preprocessor(self._input)
+        on_gpu = CUDA in self._session.get_providers()
+        height, width = self._input.size
+        fitting = (GPU_BATCH_PIXELS if on_gpu else CPU_BATCH_PIXELS) // (height * width)
+        self.device = "cuda" if on_gpu else "cpu"
+        self.concurrency = settings.threads or usable_cores()
+        self.batch_size = self._input.fixed_batch or min(128, max(2, fitting // 2 * 2))
+        # On a GPU every new batch shape plans all convolutions again, so short batches are padded.
+        self._padded = on_gpu or self._input.fixed_batch is not None
+        if not isinstance(spec, FullSpec):
+            spec = full_spec(self._input, self._run, _last_operator(path, self._input.output_name))
+        self.spec = spec
+
+    def __call__(self, images: Pixels) -> Floats:
+        return log_odds(self._run(images), self.spec.output)
+
+    def _run(self, images: Pixels) -> Floats:
+        tensor, scores = self._preprocess(images), []
+        for start in range(0, len(tensor), self.batch_size):
+            batch = tensor[start : start + self.batch_size]
+            count = len(batch)
+            if self._padded and count < self.batch_size:
+                batch = np.resize(batch, (self.batch_size, *batch.shape[1:]))
+            try:
+                (output,) = self._session.run(
+                    [self._input.output_name], {self._input.input_name: batch}
+                )
+            except Exception as error:  # ONNX Runtime's errors share no base class.
+                raise SaliqError(Cause.MODEL_FAILED, f"The model failed: {error}") from error
+            scores.append(as_scores(output, len(batch))[:count])
+        return np.concatenate(scores)
+
+
+def _read_input(session: ort.InferenceSession, spec: ModelSpec) -> InputSpec:
+    inputs = session.get_inputs()
+    if len(inputs) != 1:
+        raise refuse(
+            f"The model has the inputs {[i.name for i in inputs]}. "
+            "An image classifier with one input is needed."
+        )
+    outputs = [o.name for o in session.get_outputs() if o.type.startswith("tensor(")]
+    if spec.output_name not in outputs and (spec.output_name or len(outputs) != 1):
+        raise refuse(f"Give spec.output_name: the one of {outputs} that holds the class scores.")
+    if spec.input_name not in (None, inputs[0].name):
+        raise refuse(f"spec.input_name: the model's input is called {inputs[0].name!r}.")
+    names = {"input_name": inputs[0].name, "output_name": spec.output_name or outputs[0]}
+    shape = [n if isinstance(n, int) and n > 0 else None for n in inputs[0].shape]
+    dtype = inputs[0].type.removeprefix("tensor(").removesuffix(")")
+    return input_spec(spec.model_copy(update=names), shape, DTYPES.get(dtype, dtype))
+
+
+def _last_operator(path: Path, output: str | None) -> str | None:
+    graph = onnx.load(path, format="protobuf", load_external_data=False).graph
+    producers = {name: node for node in graph.node for name in node.output}
+    node = producers.get(output)
+    while node and node.op_type in SHAPE_ONLY:
+        node = producers.get(node.input[0])
+    if node and node.op_type == "Add":  # A dense layer's bias.
+        feeders = {producers[name].op_type for name in node.input if name in producers}
+        return "Gemm" if feeders == {"MatMul"} else "Add"
+    return node.op_type if node else None

@@ -1,0 +1,63 @@
+"""An ONNX Runtime session on the best device at hand."""
+
+import ctypes
+import os
+from functools import cache
+from pathlib import Path
+
+import onnxruntime as ort
+from onnx import TensorProto, helper
+from threadpoolctl import threadpool_limits
+
+from schemas.errors import Cause, SaliqError
+
+CPU = "CPUExecutionProvider"
+CUDA = "CUDAExecutionProvider"
+# TF32 keeps 10 bits of mantissa, too few for the difference between two mirrored scores.
+ON_CUDA = [(CUDA, {"use_tf32": "0"}), CPU]
+
+ort.set_default_logger_severity(4)  # Its errors also arrive as exceptions.
+
+
+@cache
+def cuda_works() -> bool:
+    """Whether a session really lands on CUDA: asked for a missing GPU, it quietly uses the CPU."""
+    try:
+        ctypes.CDLL("libcuda.so.1")  # Without a driver, trying further only prints errors.
+    except OSError:
+        return False
+    if CUDA not in ort.get_available_providers():
+        return False
+    ort.preload_dlls()
+    x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [1]) for name in "xy")
+    graph = helper.make_graph([helper.make_node("Relu", ["x"], ["y"])], "probe", [x], [y])
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    return CUDA in ort.InferenceSession(model.SerializeToString(), None, ON_CUDA).get_providers()
+
+
+def require_device(device: str) -> None:
+    if device == "cuda" and not cuda_works():
+        raise SaliqError(
+            Cause.UNAVAILABLE,
+            "SALIQ_DEVICE is cuda, but ONNX Runtime cannot use CUDA here. "
+            "It needs an NVIDIA driver and saliq's gpu extra.",
+        )
+
+
+def open_session(path: Path, device: str) -> ort.InferenceSession:
+    """Load from a path, so that external tensors can come only from the model's own folder."""
+    require_device(device)
+    # One single-threaded run a core is faster than one run spread over all of them.
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = 1
+    threadpool_limits(1, user_api="blas")
+    providers = ON_CUDA if device != "cpu" and cuda_works() else [CPU]
+    try:
+        session = ort.InferenceSession(path, options, providers)
+    except Exception as error:  # ONNX Runtime's errors share no base class.
+        reason = str(error).replace(str(path.parent) + os.sep, "")
+        raise SaliqError(
+            Cause.INVALID_MODEL, f"ONNX Runtime cannot load this file: {reason}"
+        ) from error
+    session.disable_fallback()
+    return session
