@@ -1,0 +1,40 @@
+"""The `saliq` command. Each subcommand imports what it needs when it runs, to keep --help quick."""
+
+import sys
+
+import typer
+
+from service.cli import explain, models, servers
+
+app = typer.Typer(
+    help="Black-box saliency maps with error bars.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (explain.explain, servers.serve, servers.api, servers.worker):
+    app.command()(command)
+app.add_typer(models.app, name="models")
+
+
+def main() -> None:
+    try:
+        app(prog_name="saliq")
+    except Exception as error:
+        sys.exit(f"saliq: {_message(error)}")
+
+
+def _message(error: Exception) -> str:
+    """What to tell the user. An error that is our own fault keeps its traceback."""
+    from pydantic import ValidationError
+    from redis import RedisError
+
+    from schemas.errors import SaliqError, invalid_fields
+
+    if isinstance(error, ValidationError):
+        return str(invalid_fields(error.errors()))
+    if isinstance(error, RedisError):
+        return f"Cannot use Redis at SALIQ_REDIS_URL: {error}"
+    if isinstance(error, SaliqError | OSError):
+        return str(error)
+    raise error

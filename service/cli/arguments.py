@@ -1,0 +1,22 @@
+"""Command-line options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+Spec = Annotated[str, Option(help="The model's spec: JSON, or a JSON file.")]
+Preprocess = Annotated[
+    str | None, Option(help="Short for spec.preprocess: imagenet, unit, signed, raw or caffe.")
+]
+
+
+def json_argument(text: str, name: str) -> dict[str, Any]:
+    """A JSON object, given in place or as a file's path."""
+    from schemas.json_text import parse_object
+
+    return parse_object(text if text.lstrip().startswith("{") else Path(text).read_bytes(), name)
+
+
+def spec_argument(spec: str, preprocess: str | None) -> dict[str, Any]:
+    return json_argument(spec, "--spec") | ({"preprocess": preprocess} if preprocess else {})

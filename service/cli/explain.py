@@ -1,0 +1,65 @@
+"""`saliq explain`"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, BadParameter, Option
+
+from service.cli.arguments import Preprocess, Spec, json_argument, spec_argument
+
+
+def explain(
+    image: Annotated[Path, Argument(exists=True, dir_okay=False)],
+    model: Annotated[str, Option(help="A model's id, or an ONNX file.")] = "mobilenet-v3-small",
+    spec: Spec = "{}",
+    preprocess: Preprocess = None,
+    method: Annotated[str, Option(help="leg-tv or leg.")] = "leg-tv",
+    target: Annotated[str | None, Option(help="A class index or label. Default: the top.")] = None,
+    contrast: Annotated[str | None, Option(help="A class to set the target against.")] = None,
+    budget: Annotated[int | None, Option(help="The most model calls. Default: 3000.")] = None,
+    seed: int = 0,
+    options: Annotated[str, Option(help="The method's options: JSON, or a JSON file.")] = "{}",
+    out: Annotated[Path | None, Option(help="The folder to write. Default: IMAGE-saliq.")] = None,
+    server: Annotated[str | None, Option(help="Use this service, not this machine.")] = None,
+) -> None:
+    """Explain one image, and write the overlay and the arrays."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from schemas.explanations import Explanation, ExplanationRequest
+
+    fields = {"method": method, "target": target, "contrast": contrast, "budget": budget}
+    request = ExplanationRequest.model_validate(
+        fields | {"model": model, "seed": seed, "options": json_argument(options, "--options")}
+    )
+    model_spec = spec_argument(spec, preprocess)
+    out = out or Path(f"{image.stem}-saliq")
+    if out.is_file():
+        raise BadParameter(f"{out} is a file; --out names a folder.")
+    with Progress(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Explaining", total=1)
+
+        def monitor(progress: float) -> None:
+            bar.update(task, completed=progress)
+
+        explanation: Explanation
+        if server:
+            from service.client import Client
+
+            if model_spec:
+                raise BadParameter("A service's model already has its spec: see `saliq models`.")
+            explanation, files = Client(server).explain(request, image.read_bytes(), monitor)
+        else:
+            from service.local import explain_here
+
+            explanation, files = explain_here(request, model_spec, image.read_bytes(), monitor)
+    out.mkdir(parents=True, exist_ok=True)
+    for name, data in files.items():
+        (out / name).write_bytes(data)
+    record = explanation.model_dump_json(indent=2, exclude={"links"})
+    (out / "explanation.json").write_text(record, "utf-8")
+    if result := explanation.result:
+        shown = result.target
+        print(f"{shown.label or f'class {shown.index}'}: probability {shown.probability:.3g}")
+        print(f"{result.model_calls} model calls on {result.device}", *result.notes, sep="\n")
+    print(out / "overlay.png")

@@ -1,0 +1,45 @@
+"""`saliq models`"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from service.cli.arguments import Preprocess, Spec, spec_argument
+
+app = Typer(help="Manage a running service's models.", no_args_is_help=True)
+
+Server = Annotated[str, Option(help="The service's URL.")]
+LOCAL = "http://127.0.0.1:8000"
+
+
+@app.command("list")
+def list_models(server: Server = LOCAL) -> None:
+    """List the models."""
+    from service.client import Client
+
+    for model in Client(server).models():
+        print(model.id, model.source, sep="\t")
+
+
+@app.command()
+def add(
+    id: str,
+    file: Annotated[Path, Argument(exists=True, dir_okay=False, help="An ONNX file.")],
+    spec: Spec = "{}",
+    preprocess: Preprocess = None,
+    server: Server = LOCAL,
+) -> None:
+    """Register a model, and print what was read from it."""
+    from service.client import Client
+
+    model = Client(server).add_model(id, spec_argument(spec, preprocess), file)
+    print(model.model_dump_json(indent=2, exclude={"spec": {"labels"}}))
+
+
+@app.command()
+def delete(id: str, server: Server = LOCAL) -> None:
+    """Delete a model. Its finished explanations stay."""
+    from service.client import Client
+
+    Client(server).delete_model(id)

@@ -1,0 +1,66 @@
+"""The command line's side of the HTTP API."""
+
+import json
+from base64 import b64encode
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import httpx2
+
+from schemas.errors import Cause, Problem, SaliqError
+from schemas.explanations import FILE_LINKS, Explanation, ExplanationRequest, ResultFile
+from schemas.limits import MAX_WAIT_SECONDS
+from schemas.models import Model, ModelList, ModelSummary
+
+
+class Client:
+    def __init__(self, server: str) -> None:
+        timeout = httpx2.Timeout(MAX_WAIT_SECONDS + 30, connect=10)
+        self._http = httpx2.Client(base_url=server, timeout=timeout)
+
+    def models(self) -> list[ModelSummary]:
+        return ModelList.model_validate_json(self._call("GET", "/v1/models")).items
+
+    def add_model(self, model_id: str, spec: dict[str, Any], path: Path) -> Model:
+        fields = {"id": model_id, "spec": json.dumps(spec)}
+        with path.open("rb") as file:
+            reply = self._call("POST", "/v1/models", data=fields, files={"file": file})
+        return Model.model_validate_json(reply)
+
+    def delete_model(self, model_id: str) -> None:
+        self._call("DELETE", f"/v1/models/{quote(model_id, safe='')}")
+
+    def explain(
+        self, request: ExplanationRequest, image: bytes, monitor: Callable[[float], None]
+    ) -> tuple[Explanation, dict[ResultFile, bytes]]:
+        body = request.model_dump(mode="json") | {"image": b64encode(image).decode()}
+        state = Explanation.model_validate_json(self._call("POST", "/v1/explanations", json=body))
+        try:
+            while not state.ended:
+                reply = self._call("GET", state.links["self"], headers={"Prefer": "wait=1"})
+                state = Explanation.model_validate_json(reply)
+                monitor(state.progress)
+        except KeyboardInterrupt:
+            self._call("POST", state.links["cancel"])
+            raise
+        if state.error:
+            raise state.error.error()
+        if state.result is None:
+            raise SaliqError(Cause.CONFLICT, "The explanation was canceled.")
+        wanted = {link: name for link, name in FILE_LINKS.items() if name != "map.json"}
+        return state, {name: self._call("GET", state.links[link]) for link, name in wanted.items()}
+
+    def _call(self, method: str, path: str, **arguments: Any) -> bytes:
+        try:
+            reply = self._http.request(method, path, **arguments)
+        except httpx2.TransportError as error:
+            raise SaliqError(
+                Cause.UNAVAILABLE, f"Cannot reach saliq at {self._http.base_url}: {error}"
+            ) from None
+        if reply.headers.get("content-type") == "application/problem+json":
+            raise Problem.model_validate_json(reply.content).error()
+        if not reply.is_success:
+            raise SaliqError(Cause.UNAVAILABLE, f"{reply.url} answered {reply.status_code}.")
+        return reply.content
