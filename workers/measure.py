@@ -47,7 +47,7 @@ def measure(
     def read(log_odds: Floats) -> Floats:
         chosen = log_odds[:, classes]
         chosen = expit(chosen) if plan.options.score == "probability" else chosen
-        return np.subtract(chosen[:, 0], chosen[:, 1:].sum(axis=1), dtype=np.float64)
+        return np.asarray(chosen[:, 0] - chosen[:, 1:].sum(axis=1))
 
     def count(calls: int) -> None:
         state["calls"] = state.get("calls", np.array(1)) + calls

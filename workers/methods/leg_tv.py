@@ -3,11 +3,12 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import stdtrit
 
 from schemas.plans import Plan
 from workers.methods import leg, leg_budget
 from workers.methods.interface import Aggregate, Canvas, Pixels, Saliency
+from workers.methods.leg_budget import Schedule
 from workers.methods.total_variation import largest_jump, solve_path
 
 PENALTY = {"mask": 0.05, "pixel": 0.1}
@@ -27,9 +28,7 @@ def estimate(aggregate: Aggregate, image: Pixels, plan: Plan, canvas: Canvas) ->
     plain = leg.estimate(aggregate, image, plan, canvas)
     asked = plan.options.penalty
     wanted = asked if isinstance(asked, list) else [asked]
-    precision = run.covariance.edge_precision()
-    # The largest of the edges' errors, in units of the noise, by the union bound.
-    reach = np.sqrt(precision.max(initial=0)) * -ndtri(MISS_RATE / (2 * max(1, len(precision))))
+    reach = _reach(run)
     penalties, paths = [], []
     for channel, variance in zip(plain.arrays["leg"], aggregate.residual_variance, strict=True):
         error, jump = reach * np.sqrt(variance / aggregate.count), largest_jump(channel)
@@ -53,3 +52,11 @@ def estimate(aggregate: Aggregate, image: Pixels, plan: Plan, canvas: Canvas) ->
         penalty=np.mean(first).item(),
         notes=notes,
     )
+
+
+def _reach(run: Schedule) -> float:
+    """The largest error over the edges of Dĝ, in units of the noise, by the union bound."""
+    precision = run.covariance.edge_precision()
+    samples = (run.checks or run.draws) * (run.probes if run.mask else 1)
+    quantile = -stdtrit(samples, MISS_RATE / (2 * max(1, len(precision))))
+    return float(np.sqrt(precision.max(initial=0)) * quantile)

@@ -1,0 +1,45 @@
+import pytest
+from hypothesis import settings
+
+from schemas.settings import Settings
+from service.all_in_one import embedded_redis
+from store import Store
+from tests.support.processes import serving
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def redis_url(tmp_path_factory):
+    with embedded_redis(tmp_path_factory.mktemp("redis")) as url:
+        yield url
+
+
+@pytest.fixture
+def store_env(redis_url, tmp_path):
+    return {"SALIQ_REDIS_URL": redis_url, "SALIQ_BLOB_URL": (tmp_path / "blobs").as_uri()}
+
+
+@pytest.fixture
+def store(store_env):
+    """A store on an empty server."""
+    store = Store(
+        Settings(redis_url=store_env["SALIQ_REDIS_URL"], blob_url=store_env["SALIQ_BLOB_URL"])
+    )
+    store.redis.flushall()
+    return store
+
+
+@pytest.fixture(scope="session")
+def api(tmp_path_factory):
+    """A whole `saliq serve`, shared by the tests that do it no harm."""
+    data_dir = tmp_path_factory.mktemp("service")
+    with serving(data_dir) as api:
+        api.data_dir = data_dir
+        yield api
+
+
+@pytest.fixture(scope="session")
+def planted(api):
+    return api.model(labels=["nothing", "Lamp, light", "other corner"])

@@ -1,0 +1,65 @@
+import json
+import signal
+import subprocess
+from io import BytesIO
+
+import numpy as np
+import psutil
+import pytest
+from PIL import Image
+
+from tests.support.processes import saliq, serving, until
+
+
+def family(api):
+    return psutil.Process(api.process.pid).children(recursive=True)
+
+
+def alive(processes):
+    return [p for p in processes if p.is_running() and p.status() != psutil.STATUS_ZOMBIE]
+
+
+def test_the_printed_curl_line_works_and_ctrl_c_leaves_nothing(tmp_path):
+    with serving(tmp_path / "my data", "--workers", "2") as api:
+        line = next(line for line in api.process.stdout if "curl" in line)
+        done = json.loads(subprocess.check_output(line, shell=True, cwd=tmp_path))
+        assert "cat" in done["result"]["target"]["label"]
+        assert Image.open(BytesIO(api.get(done["links"]["overlay"]).content)).size == (451, 300)
+        assert until(lambda: api.get("/readyz").json() == {"workers": 2})
+        children = family(api)
+    assert (len(children), api.process.returncode) == (3, 0)
+    assert not alive(children)
+
+
+def test_a_restart_keeps_the_data_and_finishes_what_was_running(tmp_path):
+    with serving(tmp_path) as api:
+        model = api.model()
+        done = api.explain(model, budget=300_000)
+        assert "Another saliq" in saliq("serve", "--port", 0, "--data-dir", tmp_path).stderr
+        interrupted = api.under_way(model, budget=300_000)
+    with serving(tmp_path) as api:
+        assert api.poll(done) == done
+        assert api.poll(interrupted)["status"] in ("queued", "running")
+        assert api.poll(interrupted)["progress"] > 0
+        resumed = api.poll(interrupted, wait=120)
+        np.testing.assert_array_equal(api.array(resumed), api.array(done))
+
+
+def test_a_killed_worker_is_replaced_and_its_explanation_goes_on(tmp_path):
+    with serving(tmp_path) as api:
+        explanation = api.under_way(api.model(), budget=300_000)
+        next(child for child in family(api) if "worker" in child.cmdline()).kill()
+        assert api.poll(explanation, wait=120)["status"] == "succeeded"
+
+
+@pytest.mark.skipif(not psutil.LINUX, reason="only Linux tells a child of its parent's death")
+def test_a_killed_supervisor_takes_its_children_along(tmp_path):
+    with serving(tmp_path) as api:
+        children = family(api)
+        api.process.send_signal(signal.SIGKILL)
+        assert until(lambda: not alive(children))
+
+
+def test_a_port_in_use_is_named(api, tmp_path):
+    refused = saliq("serve", "--port", api.base_url.port, "--data-dir", tmp_path)
+    assert "--port" in refused.stderr

@@ -1,0 +1,111 @@
+"""Small models with known answers: as Python functions and as real ONNX graphs."""
+
+from dataclasses import dataclass
+from io import BytesIO
+
+import numpy as np
+from onnx import helper, numpy_helper
+from PIL import Image
+
+from schemas.models import FullSpec
+from schemas.plans import Plan
+from workers import planning
+from workers.measure import measure
+from workers.methods import METHODS
+
+SIZE = 24
+PLANTED = (slice(4, 10), slice(14, 20))
+"""Where the planted model's class 1 looks. Its class 2 looks at the opposite corner."""
+
+
+@dataclass
+class FunctionBox:
+    """Two classes, of which class 1 has the log-odds f(images)."""
+
+    f: object
+    batch_size: int = 32
+    concurrency: int = 1
+    device: str = "cpu"
+    calls: int = 0
+
+    def __call__(self, images):
+        self.calls += len(images)
+        y = self.f(images.astype(np.float64))
+        return np.column_stack([-y, y])
+
+
+def spec_for(image, **fields):
+    defaults = {"preprocess": "unit", "layout": "nchw", "dtype": "float32", "output": "logits"}
+    return FullSpec(size=image.shape[1:], channels=len(image), classes=2, **defaults | fields)
+
+
+def run(box, image, state=None, monitor=lambda progress: None, spec=None, **fields):
+    """Measure and estimate class 1. Returns the saliency and the measurement."""
+    box = box if isinstance(box, FunctionBox) else FunctionBox(box)
+    spec = spec or spec_for(image)
+    plan = planning.complete(Plan(**{"target": 1} | fields), spec)
+    measured = measure(box, spec, image, plan, {} if state is None else state, monitor)
+    estimate = METHODS[plan.method].estimate
+    return estimate(measured.aggregate, image, plan, planning.canvas_of(spec)), measured
+
+
+def random_image(channels=3, height=SIZE, width=SIZE, seed=0):
+    return np.random.default_rng(seed).uniform(0.2, 0.8, (channels, height, width)).astype("f")
+
+
+def encode(image, kind="PNG", **options):
+    file = BytesIO()
+    image.save(file, kind, **options)
+    return file.getvalue()
+
+
+def photo(width=SIZE, height=SIZE):
+    """A PNG that is dark but for a bright patch where the planted model's class 1 looks."""
+    levels = np.random.default_rng(0).integers(40, 70, (SIZE, SIZE, 3), dtype=np.uint8)
+    levels[PLANTED] += 150
+    return encode(Image.fromarray(levels).resize((width, height)))
+
+
+def planted_weights():
+    weights = np.zeros((3, 3, SIZE, SIZE), np.float32)
+    weights[1][:, *PLANTED] = 0.03
+    weights[2][:, *PLANTED[::-1]] = 0.03
+    return weights
+
+
+def graph(nodes, inputs, outputs, **constants):
+    """`inputs` and `outputs` map names to (dtype, shape)."""
+
+    def declare(tensors):
+        return [
+            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(t)), shape)
+            for name, (t, shape) in tensors.items()
+        ]
+
+    tensors = [numpy_helper.from_array(np.asarray(v), name) for name, v in constants.items()]
+    body = helper.make_graph(nodes, "toy", declare(inputs), declare(outputs), tensors)
+    model = helper.make_model(body, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    return model.SerializeToString()
+
+
+def linear_onnx(weights=None, *, first=None, last=None, shape=None, dtype="float32"):
+    """last(weights · first(x)); the weights are classes × the input's own axes."""
+    weights = planted_weights() if weights is None else weights
+    nodes = [
+        helper.make_node("Cast", ["x"], ["float"], to=1),
+        helper.make_node(first or "Identity", ["float"], ["seen"]),
+        helper.make_node("Flatten", ["seen"], ["flat"]),
+        helper.make_node("MatMul", ["flat", "w"], ["logits"]),
+        helper.make_node(last or "Identity", ["logits"], ["y"]),
+    ]
+    inputs = {"x": (dtype, shape or ["n", *weights.shape[1:]])}
+    w = weights.reshape(len(weights), -1).T.astype("f")
+    return graph(nodes, inputs, {"y": ("float32", ["n", len(weights)])}, w=w)
+
+
+def peak(saliency):
+    return np.unravel_index(np.argmax(saliency), saliency.shape)
+
+
+def inside(point, box=PLANTED):
+    return all(part.start <= at < part.stop for at, part in zip(point, box, strict=True))

@@ -1,0 +1,22 @@
+import numpy as np
+import pytest
+from scipy.special import logsumexp, softmax
+
+from workers.blackbox.outputs import log_odds
+
+
+@pytest.mark.parametrize("spread", [1, 30, 2000])
+def test_log_odds_stay_exact_however_sure_the_model_is(spread):
+    logits = spread * np.random.default_rng(0).standard_normal((20, 6))
+    expected = [logits[:, c] - logsumexp(np.delete(logits, c, 1), axis=1) for c in range(6)]
+    np.testing.assert_allclose(log_odds(logits, "logits"), np.transpose(expected))
+
+
+def test_a_float32_probability_of_one_keeps_its_odds():
+    probabilities = softmax([[30.0, 0, -1]], axis=1).astype("f").astype("d")
+    assert probabilities[0, 0] == 1
+    assert log_odds(probabilities, "probabilities")[0, 0] == pytest.approx(30 - np.log1p(1 / np.e))
+
+
+def test_a_single_sigmoid_is_two_classes():
+    np.testing.assert_allclose(log_odds(np.array([[0.8]]), "probabilities"), np.log([[0.25, 4]]))
