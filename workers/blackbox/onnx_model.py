@@ -16,7 +16,7 @@ from workers.blackbox.probing import full_spec, input_spec, refuse
 from workers.cores import usable_cores
 from workers.methods.interface import Floats, Pixels
 
-CPU_BATCH_PIXELS = 4 * 224 * 224
+CPU_BATCH_PIXELS = 8 * 224 * 224
 GPU_BATCH_PIXELS = 64 * 224 * 224
 DTYPES = {"float": "float32", "double": "float64"}
 SHAPE_ONLY = {"Identity", "Reshape", "Flatten", "Squeeze", "Cast"}

@@ -12,8 +12,10 @@ from workers.methods.interface import Floats, Pixels
 from workers.methods.references import REFERENCES
 from workers.methods.upsampling import upsample
 
-DEPTHS = (("mean", 0.25), ("black", 0.5), ("blur", 0.25), ("mean", 0.75), ("black", 0.25))
+DEPTHS = (("mean", 0.3), ("noise", 0.5), ("blur", 0.3))
 """The mask basis's (reference, α). A small budget takes the first few."""
+NOISE_PIXELS = 16
+"""A cell with fewer pixels would print the noise's own pattern into the map, so it gets grey."""
 
 
 @dataclass(frozen=True)
@@ -45,10 +47,11 @@ def pixel_probes(image: Pixels, margin: float) -> list[Probe]:
     return [Probe(centre, axis, smooth=False) for axis in axes]
 
 
-def mask_probes(image: Pixels, depths: int) -> list[Probe]:
-    references = {name: REFERENCES[name](image) for name in {name for name, _ in DEPTHS[:depths]}}
+def mask_probes(image: Pixels, depths: int, cells: int) -> list[Probe]:
     probes = []
     for name, alpha in DEPTHS[:depths]:
-        direction = image - references[name]
-        probes.append(Probe(references[name] + alpha * direction, direction, smooth=True))
+        too_fine = name == "noise" and image[0].size < NOISE_PIXELS * cells
+        reference = np.full_like(image, 0.5) if too_fine else REFERENCES[name](image)
+        direction = image - reference
+        probes.append(Probe(reference + alpha * direction, direction, smooth=True))
     return probes

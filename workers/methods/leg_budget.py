@@ -4,14 +4,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from schemas.errors import Cause, SaliqError
+from schemas.limits import MAX_GRID_SIDE
 from schemas.plans import LegOptions, Plan
 from workers.methods.bases import DEPTHS
 from workers.methods.covariance import Covariance
 from workers.methods.interface import Canvas
 
 DEFAULT_BUDGET = 3000
-MOST_CELLS = {"mask": 256, "pixel": 784}
-SIGMA = {"mask": 0.17, "pixel": 0.005}
+MOST_CELLS = {"mask": 484, "pixel": 784}
+SIGMA = {"mask": 0.21, "pixel": 0.004}
+"""A frame's entries are at most √2, so the mask basis's keeps α + z within 0..1."""
 EIGHT_BIT_SIGMA = 0.02
 """The pixel basis's σ for an 8-bit input, which would round a smaller one away."""
 MOST_CHECKS, FEWEST_CHECKS = 64, 16
@@ -106,7 +108,7 @@ def schedule(plan: Plan, canvas: Canvas) -> Schedule:
 def _grids(canvas: Canvas, most: int) -> Iterator[tuple[int, int]]:
     """Grids shaped like the input, from the finest down to about 4 × 4."""
     long, short = max(canvas.height, canvas.width), min(canvas.height, canvas.width)
-    for n in range(min(long, 128), 0, -1):
+    for n in range(min(long, MAX_GRID_SIDE), 0, -1):
         m = max(1, round(n * short / long))
         if n * m <= most:
             yield (n, m) if canvas.height >= canvas.width else (m, n)

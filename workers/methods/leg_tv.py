@@ -11,7 +11,7 @@ from workers.methods.interface import Aggregate, Canvas, Pixels, Saliency
 from workers.methods.leg_budget import Schedule
 from workers.methods.total_variation import largest_jump, solve_path
 
-PENALTY = {"mask": 0.05, "pixel": 0.1}
+PENALTY = {"mask": 0.02, "pixel": 0.03}
 MISS_RATE = 0.05
 """With `auto`, the chance that γ itself breaks the constraint on some edge of a channel."""
 

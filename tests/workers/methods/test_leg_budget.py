@@ -22,7 +22,7 @@ def test_the_default_is_every_depth_within_3000_calls():
 
 
 def test_a_small_budget_drops_depths_before_cells():
-    assert (planned(budget=700).grid, planned(budget=700).probes) == (planned().grid, 1)
+    assert (planned(budget=1100).grid, planned(budget=1100).probes) == (planned().grid, 1)
     assert planned(budget=150).grid == (7, 7)
 
 
