@@ -1,0 +1,85 @@
+"""Key size and agreement between seeds: `python -m benchmarks.faithfulness --images FOLDER`."""
+
+import argparse
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+from rich.progress import track
+
+from schemas.models import ModelSpec
+from schemas.plans import Plan
+from schemas.settings import Settings
+from service.local import open_model
+from workers import images, planning
+from workers.explain import explain
+from workers.measure import measure
+from workers.methods.references import REFERENCES
+
+PAPER = {"basis": "pixel", "design": "iid", "score": "probability", "sigma": 0.02, "penalty": 0.1}
+RECIPES = {
+    "the paper's recipe": Plan(budget=6001, options=PAPER | {"grid": (28, 28)}),
+    "default": Plan(),
+    "pixel basis": Plan(budget=6000, options={"basis": "pixel"}),
+}
+# Other noise than the field that the mask basis has seen.
+MASKINGS = REFERENCES | {"noise": lambda x: np.random.default_rng(1).random(x.shape, np.float32)}
+SHARES = np.concatenate([np.geomspace(0.002, 0.1, 16), np.linspace(0.1, 1, 24)[1:]])
+
+
+def key_size(box, pixels, saliency):
+    """The least share of top pixels whose masking changes the top class: five maskings' mean."""
+    top = box(pixels[None].copy()).argmax()
+    rank = np.argsort(np.argsort(-saliency, axis=None, kind="stable")).reshape(saliency.shape)
+
+    def smallest(reference):
+        for share in SHARES:
+            if box(np.where(rank < share * rank.size, reference, pixels)[None]).argmax() != top:
+                return share
+        return 1.0
+
+    return np.mean([smallest(make(pixels)) for make in MASKINGS.values()])
+
+
+def saliency_map(box, file, plan, seed):
+    plan = planning.complete(plan.model_copy(update={"seed": seed}), box.spec)
+    result, files = explain(
+        file, box.spec, plan, lambda x: measure(box, box.spec, x, plan, {}, lambda _: None)
+    )
+    return np.load(BytesIO(files["map.npy"])), result.model_calls
+
+
+def with_error(values):
+    return f"{np.mean(values):.3f} ± {np.std(values, ddof=1) / np.sqrt(len(values)):.3f}"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--images", type=Path, required=True, help="Files named CLASS_name.jpg.")
+    parser.add_argument("--half", choices=["tuning", "held-out"], default="held-out")
+    parser.add_argument("--model", default="mobilenet-v3-small")
+    arguments = parser.parse_args()
+    files = [
+        path.read_bytes()
+        for path in sorted(arguments.images.glob("*.jpg"))
+        if (int(path.name[:3]) % 20 == 5) == (arguments.half == "tuning")
+    ]
+    box, baseline = open_model(arguments.model, ModelSpec(), Settings()), None
+    print("| recipe | calls | key size | share of the paper's | two seeds' correlation |")
+    for name, plan in RECIPES.items():
+        keys, agreement = [], []
+        for index, file in enumerate(track(files, name, transient=True)):
+            first, calls = saliency_map(box, file, plan, seed=0)
+            keys.append(key_size(box, images.fit(images.decode(file), box.spec)[0], first))
+            if baseline is not None or index % 5 == 0:  # The paper's recipe is slow.
+                second, _ = saliency_map(box, file, plan, seed=1)
+                agreement.append(np.corrcoef(first.ravel(), second.ravel())[0, 1])
+        baseline = np.array(keys) if baseline is None else baseline
+        ratio = np.mean(keys) / baseline.mean()
+        shares = ratio + (keys - ratio * baseline) / baseline.mean()  # The delta method.
+        cells = name, calls, with_error(keys), with_error(shares), with_error(agreement)
+        print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main()
