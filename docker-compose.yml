@@ -3,6 +3,7 @@ name: saliq
 x-environment: &environment
   SALIQ_REDIS_URL: redis://redis:6379
   SALIQ_BLOB_URL: file:///var/lib/saliq
+  SALIQ_ALLOW_HOSTS: ${SALIQ_ALLOW_HOSTS:-}
 
 x-saliq: &saliq
   build: {context: ., target: cpu}

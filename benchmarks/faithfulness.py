@@ -9,11 +9,9 @@ from rich.progress import track
 
 from schemas.models import ModelSpec
 from schemas.plans import Plan
-from schemas.settings import Settings
 from service.local import open_model
-from workers import images, planning
+from workers import images, planning, sources
 from workers.explain import explain
-from workers.measure import measure
 from workers.methods.references import REFERENCES
 
 PAPER = {"basis": "pixel", "design": "iid", "score": "probability", "sigma": 0.02, "penalty": 0.1}
@@ -43,9 +41,7 @@ def key_size(box, pixels, saliency):
 
 def saliency_map(box, file, plan, seed):
     plan = planning.complete(plan.model_copy(update={"seed": seed}), box.spec)
-    result, files = explain(
-        file, box.spec, plan, lambda x: measure(box, box.spec, x, plan, {}, lambda _: None)
-    )
+    result, files = explain(file, sources.direct(box, box.spec), plan, {}, lambda _: None)
     return np.load(BytesIO(files["map.npy"])), result.model_calls
 
 
@@ -64,7 +60,7 @@ def main():
         for path in sorted(arguments.images.glob("*.jpg"))
         if (int(path.name[:3]) % 20 == 5) == (arguments.half == "tuning")
     ]
-    box, baseline = open_model(arguments.model, ModelSpec(), Settings()), None
+    box, baseline = open_model(arguments.model, ModelSpec()), None
     print("| recipe | calls | key size | share of the paper's | two seeds' correlation |")
     for name, plan in RECIPES.items():
         keys, agreement = [], []

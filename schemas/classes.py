@@ -11,7 +11,7 @@ def class_index(name: int | str, labels: list[str] | None, classes: int) -> int:
     Text that is both a label and a number means the label.
     """
     if isinstance(name, str):
-        found = _matches(name, labels or [])
+        found = matching_labels(name, labels or [])
         if len(found) == 1:
             return found[0]
         if found:
@@ -33,7 +33,7 @@ def _synonyms(label: str) -> list[str]:
     return [part.strip().casefold() for part in (label, *label.split(","))]
 
 
-def _matches(name: str, labels: list[str]) -> list[int]:
+def matching_labels(name: str, labels: list[str]) -> list[int]:
     exact = [index for index, label in enumerate(labels) if label == name]
     loose = name.strip().casefold()
     return exact or [index for index, label in enumerate(labels) if loose in _synonyms(label)]

@@ -1,13 +1,14 @@
 """An explanation: its request, its state and its result."""
 
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Literal, Self
 from uuid import uuid4
 
-from pydantic import BaseModel, Field, computed_field
+from pydantic import BaseModel, Field, computed_field, model_validator
 
 from schemas.base import Schema
 from schemas.errors import Problem
+from schemas.models import ModelSpec
 from schemas.plans import Plan
 
 Status = Literal["queued", "running", "succeeded", "failed", "canceled"]
@@ -28,13 +29,21 @@ def now() -> datetime:
 
 
 class ExplanationRequest(Plan):
-    model: str = Field(description="A model's id.")
+    model: str | None = Field(None, description="A model's id.")
+    url: str | None = Field(None, description="A prediction URL, in place of a model.")
+    spec: ModelSpec | None = Field(None, description="For the URL.")
+
+    @model_validator(mode="after")
+    def _one_model(self) -> Self:
+        if (self.model is None) == (self.url is None) or (self.model and self.spec):
+            raise ValueError("give either `model`, or `url` with its `spec`")
+        return self
 
 
 class Prediction(Schema):
-    index: int
+    index: int | None = Field(description="Null if the endpoint knows its classes by label only.")
     label: str | None
-    probability: float
+    probability: float | None = Field(description="Null if a gate withholds it.")
 
 
 class Region(Schema):
@@ -49,7 +58,7 @@ class Region(Schema):
 class Result(Schema):
     target: Prediction
     contrast: Prediction | None
-    top: list[Prediction]
+    top: list[Prediction] | None
     map_kind: MapKind = Field(description="What map.npy holds.")
     picture_kind: MapKind = Field(description="What the heatmap and the overlay show.")
     flat: bool = Field(description="The map has one value everywhere; the notes say why.")
@@ -58,7 +67,7 @@ class Result(Schema):
     notes: list[str]
     region: Region
     model_calls: int
-    device: str
+    device: str | None = Field(description="Null behind a URL.")
     timings: dict[str, float] = Field(description="Seconds for each stage.")
 
 

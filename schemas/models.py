@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from schemas.base import Schema
+from schemas.errors import Cause, SaliqError
 from schemas.limits import MAX_INPUT_SIDE
 
 ModelId = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$")]
@@ -14,6 +15,20 @@ Preset = Literal["imagenet", "unit", "signed", "raw", "caffe"]
 Layout = Literal["nchw", "nhwc"]
 Dtype = Literal["float32", "float16", "float64", "uint8"]
 Output = Literal["logits", "probabilities", "multilabel-logits", "multilabel-probabilities"]
+ProtocolName = Literal["kserve-v2", "kserve-v1", "tf-serving", "mlflow", "image", "gate"]
+URL_FIELDS = (
+    "protocol",
+    "headers",
+    "binary",
+    "max_batch",
+    "concurrency",
+    "rate",
+    "timeout",
+    "decimals",
+    "top_k",
+)
+HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
+HeaderValue = Annotated[str, Field(pattern=r"^[!-~]([ -~]*[!-~])?$")]
 
 
 class Normalisation(Schema):
@@ -44,6 +59,31 @@ class ModelSpec(Schema):
     input_name: str | None = None
     output_name: str | None = None
 
+    # For a URL only.
+    protocol: ProtocolName | None = None
+    headers: dict[HeaderName, HeaderValue] = Field(
+        {}, exclude=True, repr=False, json_schema_extra={"writeOnly": True}
+    )
+    binary: bool | None = Field(None, description="Whether kserve-v2 tensors travel as bytes.")
+    max_batch: int | None = Field(None, ge=1, le=1024, description="Images a request.")
+    concurrency: int | None = Field(None, ge=1, le=64, description="Requests at once. Default 4.")
+    rate: float | None = Field(None, ge=0.01, description="Requests a second.")
+    timeout: float | None = Field(None, gt=0, le=600, description="Seconds a request. Default 30.")
+    decimals: int | None = Field(None, ge=0, le=12, description="To which scores are rounded.")
+    top_k: int | None = Field(None, ge=1, description="The classes that a cut-off reply lists.")
+
+    def require_local(self) -> None:
+        if stated := [name for name in URL_FIELDS if getattr(self, name) not in (None, {})]:
+            raise SaliqError(Cause.INVALID_REQUEST, f"spec.{stated[0]}: only a URL takes this.")
+
+    @property
+    def request_limit(self) -> int:
+        return self.concurrency or 4
+
+    @property
+    def request_timeout(self) -> float:
+        return self.timeout or 30
+
     @model_validator(mode="before")
     @classmethod
     def _nest_mean_and_std(cls, data: Any) -> Any:
@@ -67,18 +107,29 @@ class FullSpec(InputSpec):
     """A spec that has been checked against the running model."""
 
     output: Output
-    classes: int
+    classes: int | None = Field(description="Null if the endpoint lists only its top few.")
+
+    @property
+    def keeps_labels(self) -> bool:
+        """Only the far side can tell which class a name stands for."""
+        return self.protocol in ("gate", "image") and self.labels is None
+
+    def stated(self) -> ModelSpec:
+        """The spec that a request would give to get this one."""
+        return ModelSpec(**self.model_dump(exclude={"classes"}))
 
 
 class ModelUpload(Schema):
     id: ModelId
+    url: str | None = Field(None, description="A prediction URL, in place of the file.")
     spec: ModelSpec = ModelSpec()
 
 
 class ModelSummary(Schema):
     id: str
-    source: Literal["built-in", "upload"]
-    sha256: str = Field(description="Of the ONNX file, or of a built-in model's weights.")
+    source: Literal["built-in", "upload", "url"]
+    sha256: str | None = Field(None, description="Of the ONNX file, or the built-in weights.")
+    url: str | None = Field(None, description="Without its credentials and its query.")
     created_at: datetime | None = None
 
 

@@ -18,6 +18,9 @@ class LegOptions(Schema):
     basis: Literal["mask", "pixel"] = "mask"
     grid: tuple[GridSide, GridSide] | None = Field(None, description="[rows, columns]")
     sigma: float | None = Field(None, ge=1e-6, le=1)
+    depths: list[Annotated[float, Field(ge=0, le=1)]] | None = Field(
+        None, min_length=1, max_length=3, description="α for the mean colour, noise and a blur."
+    )
     score: Score = "log-odds"
     design: Literal["orthogonal", "iid"] = "orthogonal"
     penalty: Penalty | PenaltyPath | None = Field(

@@ -12,6 +12,7 @@ from time import sleep
 
 from filelock import FileLock, Timeout
 
+from schemas.endpoints import HostRule
 from schemas.errors import Cause, SaliqError
 from schemas.settings import Settings
 from service import http_server
@@ -24,7 +25,9 @@ SAMPLE = Path(__file__).parent / "sample" / "cat.jpg"
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
-def serve(host: str, port: int, data_dir: Path, workers: int) -> None:
+def serve(
+    host: str, port: int, data_dir: Path, workers: int, allow_hosts: list[str] | None
+) -> None:
     for number in STOP_SIGNALS:
         signal.signal(number, _stop)
     data_dir = data_dir.resolve()
@@ -37,6 +40,7 @@ def serve(host: str, port: int, data_dir: Path, workers: int) -> None:
         env = os.environ | {
             "SALIQ_REDIS_URL": redis_url,
             "SALIQ_BLOB_URL": str(settings.blob_url),
+            "SALIQ_ALLOW_HOSTS": ",".join(HostRule.for_service(host, allow_hosts).allowed) + ",",
             "SALIQ_THREADS": str(settings.threads or max(1, usable_cores() // workers)),
         }
         known = store.queue.workers()  # Those of a killed run linger for a minute.
@@ -44,7 +48,7 @@ def serve(host: str, port: int, data_dir: Path, workers: int) -> None:
         children = [stack.enter_context(Child("worker", command, env)) for _ in range(workers)]
         for child in children:
             stack.callback(child.stop)
-        app = create_app(store)
+        app = create_app(store, host, allow_hosts)
         while not store.queue.workers().keys() - known:
             if any(child.deaths for child in children):
                 raise SaliqError(Cause.UNAVAILABLE, "A worker could not start; see above.")

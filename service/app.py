@@ -1,28 +1,18 @@
 """The HTTP API."""
 
 from importlib.metadata import version
-from typing import Any
 
 from fastapi import FastAPI
 
-from schemas.models import ModelSpec
+from schemas.endpoints import HostRule, is_loopback
 from service import problems
 from service.routes import explanations, health, models, results
+from service.same_site import SameSite
 from store import Store
 
 
-class _Api(FastAPI):
-    def openapi(self) -> dict[str, Any]:
-        """With the one schema that only a hand-parsed request body refers to."""
-        document = super().openapi()
-        spec = ModelSpec.model_json_schema(ref_template="#/components/schemas/{model}")
-        del spec["$defs"]
-        document["components"]["schemas"]["ModelSpec"] = spec
-        return document
-
-
-def create_app(store: Store) -> FastAPI:
-    app = _Api(
+def create_app(store: Store, bound_to: str, allow_hosts: list[str] | None) -> FastAPI:
+    app = FastAPI(
         title="saliq",
         summary="Black-box saliency maps with error bars",
         version=version("saliq"),
@@ -30,7 +20,9 @@ def create_app(store: Store) -> FastAPI:
         redoc_url=None,
     )
     app.state.store = store
+    app.state.hosts = HostRule.for_service(bound_to, allow_hosts)
     problems.install(app)
+    app.add_middleware(SameSite, loopback=is_loopback(bound_to))
     for routes in (explanations, results, models, health):
         app.include_router(routes.router)
     return app

@@ -12,7 +12,7 @@ from schemas.json_text import parse_object
 
 Body = TypeVar("Body", bound=BaseModel)
 
-JSON_FIELDS = ("options", "spec")
+JSON_FIELDS = ("options", "spec", "plan")
 FORMS = ("multipart/form-data", "application/x-www-form-urlencoded")
 
 
@@ -47,14 +47,14 @@ def _from_base64(text: Any, name: str) -> bytes:
         raise SaliqError(Cause.INVALID_REQUEST, f"{name}: a base64 string is needed.") from None
 
 
-def documented_body(schema: type[BaseModel], file_field: str) -> dict[str, Any]:
-    """The OpenAPI request body that `read_body` accepts. The schema must be a component."""
+def documented_body(schema: type[BaseModel], file_field: str, *needed: str) -> dict[str, Any]:
+    """The OpenAPI request body that `read_body` accepts. Its parts must be components."""
     fields = schema.model_json_schema(ref_template="#/components/schemas/{model}")
     fields.pop("$defs", None)
 
     def with_file(**file: str) -> dict[str, Any]:
         properties = {file_field: {"type": "string", **file}, **fields["properties"]}
-        required = [file_field, *fields.get("required", [])]
+        required = [*needed, *fields.get("required", [])]
         return {"schema": fields | {"properties": properties, "required": required}}
 
     content = {

@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 import httpx2
 
+from schemas.endpoints import is_url
 from schemas.errors import Cause, Problem, SaliqError
 from schemas.explanations import FILE_LINKS, Explanation, ExplanationRequest, ResultFile
 from schemas.limits import MAX_WAIT_SECONDS
@@ -23,10 +24,15 @@ class Client:
     def models(self) -> list[ModelSummary]:
         return ModelList.model_validate_json(self._call("GET", "/v1/models")).items
 
-    def add_model(self, model_id: str, spec: dict[str, Any], path: Path) -> Model:
-        fields = {"id": model_id, "spec": json.dumps(spec)}
-        with path.open("rb") as file:
-            reply = self._call("POST", "/v1/models", data=fields, files={"file": file})
+    def add_model(self, model_id: str, spec: dict[str, Any], source: str) -> Model:
+        if is_url(source):
+            reply = self._call(
+                "POST", "/v1/models", json={"id": model_id, "url": source, "spec": spec}
+            )
+        else:
+            fields = {"id": model_id, "spec": json.dumps(spec)}
+            with Path(source).open("rb") as file:
+                reply = self._call("POST", "/v1/models", data=fields, files={"file": file})
         return Model.model_validate_json(reply)
 
     def delete_model(self, model_id: str) -> None:
@@ -35,7 +41,11 @@ class Client:
     def explain(
         self, request: ExplanationRequest, image: bytes, monitor: Callable[[float], None]
     ) -> tuple[Explanation, dict[ResultFile, bytes]]:
-        body = request.model_dump(mode="json") | {"image": b64encode(image).decode()}
+        body: dict[str, Any] = request.model_dump(mode="json") | {
+            "image": b64encode(image).decode()
+        }
+        if request.spec:  # Credentials are left out of every dump.
+            body["spec"]["headers"] = request.spec.headers
         state = Explanation.model_validate_json(self._call("POST", "/v1/explanations", json=body))
         try:
             while not state.ended:

@@ -14,9 +14,13 @@ from schemas.limits import MAX_IMAGE_BYTES, MAX_MODEL_BYTES
 
 MEDIA_TYPE = "application/problem+json"
 STATUS = {
+    Cause.UNAUTHORIZED: 401,
+    Cause.FORBIDDEN: 403,
+    Cause.HOST_NOT_ALLOWED: 403,
     Cause.NOT_FOUND: 404,
     Cause.CONFLICT: 409,
     Cause.TOO_LARGE: 413,
+    Cause.QUOTA_SPENT: 429,
     Cause.INTERNAL_ERROR: 500,
     Cause.UNAVAILABLE: 503,
 }
@@ -54,7 +58,8 @@ async def _handle(_: Request, error: Exception) -> Response:
 def respond(error: SaliqError) -> Response:
     status = STATUS.get(error.cause, 422)
     problem = error.problem().model_copy(update={"status": status})
-    return Response(problem.model_dump_json(), status, media_type=MEDIA_TYPE)
+    headers = {"WWW-Authenticate": "Bearer"} if error.cause == Cause.UNAUTHORIZED else None
+    return Response(problem.model_dump_json(), status, headers, MEDIA_TYPE)
 
 
 class _SizeRefusal:

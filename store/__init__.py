@@ -24,4 +24,4 @@ class Store:
         self.blobs = Blobs(settings.blob_url)
         self.queue = JobQueue(self.redis)
         self.models = Models(self.redis, self.blobs)
-        self.explanations = Explanations(self.redis, self.blobs, self.queue)
+        self.explanations = Explanations(self.redis, self.blobs, self.queue, self.models)

@@ -7,8 +7,9 @@ from redis import Redis
 from redis.client import Pipeline
 
 from schemas.errors import Cause, SaliqError
-from schemas.explanations import Explanation, Result, ResultFile, Status, now
+from schemas.explanations import Explanation, ExplanationRequest, Result, ResultFile, Status, now
 from store.blobs import Blobs
+from store.models import Models
 from store.queue import JobQueue
 
 INDEX = "saliq:explanations"
@@ -30,13 +31,17 @@ def position(explanation: Explanation) -> str:
 
 
 class Explanations:
-    def __init__(self, redis: Redis, blobs: Blobs, queue: JobQueue) -> None:
+    def __init__(self, redis: Redis, blobs: Blobs, queue: JobQueue, models: Models) -> None:
         self._redis = redis
         self._blobs = blobs
         self._queue = queue
+        self._models = models
 
     def submit(self, explanation: Explanation, image: bytes, revision: str) -> None:
-        """Store the image, then the record and its job in one transaction."""
+        """Store the image, then the record and its job in one transaction.
+
+        `revision` names the model's file. A request's own URL is filed under its explanation's id.
+        """
         self._blobs.put(f"explanations/{explanation.id}/image", image)
         with self._redis.pipeline() as pipe:
             pipe.multi()
@@ -74,6 +79,9 @@ class Explanations:
 
     def start(self, explanation_id: str) -> Explanation | None:
         return self._change(explanation_id, {"status": "running", "started_at": now()})
+
+    def complete(self, explanation_id: str, request: ExplanationRequest) -> Explanation | None:
+        return self._change(explanation_id, {"request": request})
 
     def advance(self, explanation_id: str, progress: float, state: bytes) -> Explanation | None:
         def save(pipe: Pipeline) -> None:
@@ -115,13 +123,20 @@ class Explanations:
             pipe.publish(key, "")
             pipe.execute()
         self._blobs.delete_folder(f"explanations/{explanation.id}")
+        self._forget_credentials(explanation)
 
     def _end(self, explanation_id: str, status: Status, **fields: Any) -> Explanation | None:
         def forget_state(pipe: Pipeline) -> None:
             pipe.hdel(record_key(explanation_id), "checkpoint")
 
         fields |= {"status": status, "finished_at": now()}
-        return self._change(explanation_id, fields, forget_state)
+        if ended := self._change(explanation_id, fields, forget_state):
+            self._forget_credentials(ended)
+        return ended
+
+    def _forget_credentials(self, explanation: Explanation) -> None:
+        if explanation.request.url:
+            self._models.delete_file(explanation.id)
 
     def _change(
         self,

@@ -1,4 +1,4 @@
-"""Registered models: a record in Redis and an ONNX file."""
+"""Registered models: a record in Redis, and a file with the ONNX graph or the endpoint."""
 
 from typing import cast
 
@@ -38,11 +38,11 @@ class Models:
         self._redis.hdel(MODELS, model.id)
         self.delete_file(model.revision)
 
-    def put_file(self, revision: str, onnx: bytes) -> None:
-        self._blobs.put(f"models/{revision}/model.onnx", onnx)
+    def put_file(self, revision: str, data: bytes) -> None:
+        self._blobs.put(f"models/{revision}/model", data)
 
     def file(self, revision: str) -> bytes:
-        return self._blobs.get(f"models/{revision}/model.onnx")
+        return self._blobs.get(f"models/{revision}/model")
 
     def delete_file(self, revision: str) -> None:
         self._blobs.delete_folder(f"models/{revision}")

@@ -4,6 +4,7 @@ from hypothesis import settings
 from schemas.settings import Settings
 from service.all_in_one import embedded_redis
 from store import Store
+from tests.support import toys
 from tests.support.processes import serving
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
@@ -43,3 +44,10 @@ def api(tmp_path_factory):
 @pytest.fixture(scope="session")
 def planted(api):
     return api.model(labels=["nothing", "Lamp, light", "other corner"])
+
+
+@pytest.fixture(scope="session")
+def uploaded(api):
+    """The convolutional toy's id as an upload, and its default map."""
+    model = api.model(toys.conv_onnx())
+    return model, api.array(api.explain(model))

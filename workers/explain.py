@@ -1,25 +1,27 @@
 """One explanation, from an image file to its result. The worker and the CLI both call this."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from time import perf_counter
 
 import numpy as np
 
+from schemas.errors import Cause, SaliqError
 from schemas.explanations import MapKind, Result, ResultFile
-from schemas.models import FullSpec
 from schemas.plans import Plan
 from workers import images, result_files
-from workers.measure import Measurement
+from workers.measure import Monitor
 from workers.methods import METHODS
-from workers.methods.interface import Pixels
+from workers.methods.interface import State
 from workers.planning import canvas_of
+from workers.sources import Source
 
 
 def explain(
-    file: bytes, spec: FullSpec, plan: Plan, measure: Callable[[Pixels], Measurement]
+    file: bytes, source: Source, plan: Plan, state: State, monitor: Monitor
 ) -> tuple[Result, dict[ResultFile, bytes]]:
-    """Carry out a complete plan. `measure` is the only part that sees the model."""
+    """Carry out a complete plan. Only the source sees the model."""
+    spec = source.spec
     timings: dict[str, float] = {}
 
     @contextmanager
@@ -32,7 +34,13 @@ def explain(
         image = images.decode(file)
         pixels, region = images.fit(image, spec)
     with stage("measure"):
-        measured = measure(pixels)
+        measured = source.measure(pixels, plan, state, monitor)
+    if spec.decimals is not None and not measured.aggregate.statistic.any():
+        raise SaliqError(
+            Cause.MODEL_FAILED,
+            f"The target's score never moved, at the {spec.decimals} decimal(s) that the endpoint "
+            "returns. It needs to return more, or options.sigma needs to be larger.",
+        )
     with stage("estimate"):
         saliency = METHODS[plan.method].estimate(measured.aggregate, pixels, plan, canvas_of(spec))
     # A magnitude is the same for both of two classes, so it would show the other one's evidence.
@@ -48,9 +56,9 @@ def explain(
         flat=bool(np.ptp(saliency.map) <= 1e-9 * np.abs(saliency.map).max()),
         r_squared=measured.aggregate.r_squared,
         penalty=saliency.penalty,
-        notes=saliency.notes,
+        notes=saliency.notes + source.notes(),
         region=region,
-        model_calls=measured.calls,
+        model_calls=measured.calls + source.probe_calls,
         device=measured.device,
         timings=timings,
     )

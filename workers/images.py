@@ -3,6 +3,7 @@
 from io import BytesIO
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from schemas.errors import Cause, SaliqError
@@ -58,3 +59,16 @@ def fit(image: Image.Image, spec: InputSpec) -> tuple[Pixels, Region]:
     levels = np.atleast_3d(np.asarray(view.convert("L") if spec.channels == 1 else view))
     pixels = np.ascontiguousarray(levels.transpose(2, 0, 1), np.float32) / np.float32(255)
     return pixels, Region(x=x, y=y, width=across, height=down)
+
+
+def as_png(pixels: Pixels) -> bytes:
+    """The file that `fit` turns back into exactly these pixels."""
+    return encode_png(np.rint(pixels * 255).astype(np.uint8).transpose(1, 2, 0))
+
+
+def encode_png(levels: NDArray[np.uint8]) -> bytes:
+    """From height × width × channels."""
+    file = BytesIO()
+    image = Image.fromarray(levels[:, :, 0] if levels.shape[2] == 1 else levels)
+    image.save(file, "PNG", compress_level=1)
+    return file.getvalue()

@@ -1,7 +1,8 @@
 """The functions that the queue names."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from io import BytesIO
@@ -11,16 +12,21 @@ from typing import Any
 import numpy as np
 from redis import RedisError
 
+from schemas.endpoints import Endpoint, HostRule
 from schemas.errors import Cause, SaliqError
 from schemas.explanations import Explanation
-from schemas.models import Model, ModelSpec
+from schemas.models import ModelSpec
+from schemas.plans import Plan
 from schemas.settings import Settings
 from store import Store
+from store.turns import SharedTurns
+from workers import sources
+from workers.blackbox.hub import built_in_onnx
 from workers.blackbox.onnx_model import OnnxModel
-from workers.blackbox.warm import WarmModels, load_built_in, load_bytes
-from workers.catalogue import find_model
+from workers.blackbox.warm import WarmModels, load_bytes
+from workers.catalogue import BUILT_IN, find_model
 from workers.explain import explain
-from workers.measure import measure
+from workers.measure import Monitor
 from workers.methods.interface import State
 
 log = logging.getLogger(__name__)
@@ -46,14 +52,13 @@ class _Interrupted(Exception):
 
 
 def check_model(revision: str, spec_json: str) -> dict[str, Any]:
-    """Run an uploaded file on test images. Returns its full spec, or a problem."""
-    runtime = RUNTIME.get()
+    """Run a new model on test images. Returns its full spec, or a problem."""
     spec = ModelSpec.model_validate_json(spec_json)
     try:
-        box = runtime.warm.get(revision, lambda: _load_upload(runtime, revision, spec))
+        with _open(RUNTIME.get(), revision, spec) as source:
+            return {"spec": source.spec.model_dump(mode="json")}
     except SaliqError as error:
         return {"problem": error.problem().model_dump()}
-    return {"spec": box.spec.model_dump(mode="json")}
 
 
 def run_explanation(explanation_id: str, revision: str) -> None:
@@ -77,14 +82,30 @@ def run_explanation(explanation_id: str, revision: str) -> None:
 
 
 def _explain(runtime: Runtime, explanation: Explanation, revision: str) -> None:
-    explanations, plan = runtime.store.explanations, explanation.request
-    model = find_model(runtime.store, plan.model)
-    if model is None or model.revision != revision:
-        raise SaliqError(Cause.UNKNOWN_MODEL, f"{plan.model!r} was deleted before its turn came.")
-    box = runtime.warm.get(revision, lambda: _load(runtime, model))
+    explanations, request = runtime.store.explanations, explanation.request
+    spec = request.spec or ModelSpec()
+    if request.model:
+        model = find_model(runtime.store, request.model)
+        if model is None or model.revision != revision:
+            raise SaliqError(Cause.UNKNOWN_MODEL, f"{request.model!r} was deleted before its turn.")
+        spec = model.spec
     saved = explanations.checkpoint(explanation.id)
     state: State = dict(np.load(BytesIO(saved))) if saved else {}
-    reported = monotonic()
+    with _open(runtime, revision, spec) as source:
+        plan: Plan = request
+        if request.url:  # Only now is enough known to fill in the defaults.
+            request, plan = source.complete(request)
+            request.spec = source.spec.stated()
+            explanations.complete(explanation.id, request)
+        image = explanations.file(explanation.id, "image")
+        monitor = _monitor(runtime, explanation.id, revision, state)
+        result, files = explain(image, source, plan, state, monitor)
+    explanations.succeed(explanation.id, result, files)
+
+
+def _monitor(runtime: Runtime, explanation_id: str, revision: str, state: State) -> Monitor:
+    """Saves the progress now and then, and stops the work once it is no longer ours."""
+    explanations, reported = runtime.store.explanations, monotonic()
 
     def monitor(progress: float) -> None:
         nonlocal reported
@@ -92,27 +113,32 @@ def _explain(runtime: Runtime, explanation: Explanation, revision: str) -> None:
         if stopping or monotonic() - reported > PROGRESS_SECONDS:
             checkpoint = BytesIO()
             np.savez(checkpoint, allow_pickle=False, **state)
-            wanted = explanations.advance(explanation.id, progress, checkpoint.getvalue())
+            wanted = explanations.advance(explanation_id, progress, checkpoint.getvalue())
             if stopping:
-                explanations.hand_back(explanation.id, revision)
+                explanations.hand_back(explanation_id, revision)
             if stopping or not wanted:
                 raise _Interrupted
             reported = monotonic()
 
-    result, files = explain(
-        explanations.file(explanation.id, "image"),
-        model.spec,
-        plan,
-        lambda pixels: measure(box, model.spec, pixels, plan, state, monitor),
-    )
-    explanations.succeed(explanation.id, result, files)
+    return monitor
 
 
-def _load(runtime: Runtime, model: Model) -> OnnxModel:
-    if model.source == "built-in":
-        return load_built_in(model, runtime.settings)
-    return _load_upload(runtime, model.revision, model.spec)
+@contextmanager
+def _open(runtime: Runtime, revision: str, spec: ModelSpec) -> Iterator[sources.Source]:
+    store, settings = runtime.store, runtime.settings
+    if spec.protocol:
+        endpoint = Endpoint.model_validate_json(store.models.file(revision))
+        if settings.allow_hosts is not None:  # The API checked, but perhaps under an older rule.
+            HostRule(settings.allow_hosts).check(endpoint.url)
+        turns = SharedTurns(store.redis, endpoint.public_url, spec)
+        with sources.remote(endpoint, spec, turns) as source:
+            yield source
+        return
 
+    def load() -> OnnxModel:
+        built_in = revision in BUILT_IN
+        onnx = built_in_onnx(revision) if built_in else store.models.file(revision)
+        return load_bytes(onnx, spec, settings)
 
-def _load_upload(runtime: Runtime, revision: str, spec: ModelSpec) -> OnnxModel:
-    return load_bytes(runtime.store.models.file(revision), spec, runtime.settings)
+    box = runtime.warm.get(revision, load)
+    yield sources.direct(box, box.spec)

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,7 +19,7 @@ from workers.planning import canvas_of, named_classes
 TOP_CLASSES = 5
 
 Monitor = Callable[[float], None]
-"""Told the share of the calls made, after every batch. It stops the work by raising."""
+"""Told the share of the calls made, between batches. It stops the work by raising."""
 
 
 @dataclass(frozen=True)
@@ -27,9 +27,9 @@ class Measurement:
     aggregate: Aggregate
     target: Prediction
     contrast: Prediction | None
-    top: list[Prediction]
+    top: list[Prediction] | None
     calls: int
-    device: str
+    device: str | None
 
 
 def measure(
@@ -85,6 +85,8 @@ class _Objective:
         waiting: deque[Future[Floats]] = deque()
 
         def oldest() -> Floats:
+            while not wait([waiting[0]], timeout=0.25).done:
+                self.count(0)
             scores = waiting.popleft().result()
             self.count(len(scores))
             return scores
@@ -97,7 +99,7 @@ class _Objective:
             while waiting:
                 yield oldest()
         finally:
-            pool.shutdown(cancel_futures=True)
+            pool.shutdown(wait=False, cancel_futures=True)
 
     def _score(self, compose: Callable[[], Pixels]) -> Floats:
         return self.read(self.box(compose()))

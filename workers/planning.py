@@ -13,13 +13,19 @@ AnyPlan = TypeVar("AnyPlan", bound=Plan)
 
 
 def canvas_of(spec: FullSpec) -> Canvas:
-    return Canvas(spec.channels, *spec.size, eight_bit=spec.dtype == "uint8")
+    return Canvas(
+        spec.channels,
+        *spec.size,
+        eight_bit=spec.dtype == "uint8",
+        rounded=spec.decimals is not None and spec.decimals < 5,
+        top_only=spec.top_k is not None,
+    )
 
 
 def named_classes(plan: Plan, spec: FullSpec, top: int | None = None) -> list[int | None]:
     """The indices of the target, which defaults to `top`, and of the contrast."""
     target, contrast = (
-        None if name is None else class_index(name, spec.labels, spec.classes)
+        None if name is None else class_index(name, spec.labels, spec.classes or 0)
         for name in (plan.target, plan.contrast)
     )
     target = top if target is None else target
@@ -34,5 +40,6 @@ def named_classes(plan: Plan, spec: FullSpec, top: int | None = None) -> list[in
 
 def complete(plan: AnyPlan, spec: FullSpec) -> AnyPlan:
     """The plan with its defaults filled in, unless it cannot work on this model."""
-    named_classes(plan, spec)
+    if not spec.keeps_labels:
+        named_classes(plan, spec)
     return cast(AnyPlan, METHODS[plan.method].complete(plan, canvas_of(spec)))

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from service.cli import explain, models, servers
+from service.cli import explain, gate, models, servers
 
 app = typer.Typer(
     help="Black-box saliency maps with error bars.",
@@ -15,6 +15,7 @@ app = typer.Typer(
 for command in (explain.explain, servers.serve, servers.api, servers.worker):
     app.command()(command)
 app.add_typer(models.app, name="models")
+app.add_typer(gate.app, name="gate")
 
 
 def main() -> None:

@@ -10,7 +10,7 @@ from service.cli.arguments import Preprocess, Spec, json_argument, spec_argument
 
 def explain(
     image: Annotated[Path, Argument(exists=True, dir_okay=False)],
-    model: Annotated[str, Option(help="A model's id, or an ONNX file.")] = "mobilenet-v3-small",
+    model: Annotated[str, Option(help="An id, an ONNX file or a URL.")] = "mobilenet-v3-small",
     spec: Spec = "{}",
     preprocess: Preprocess = None,
     method: Annotated[str, Option(help="leg-tv or leg.")] = "leg-tv",
@@ -26,13 +26,16 @@ def explain(
     from rich.console import Console
     from rich.progress import Progress
 
+    from schemas.endpoints import is_url
     from schemas.explanations import Explanation, ExplanationRequest
+    from schemas.models import ModelSpec
 
+    model_spec = ModelSpec.model_validate(spec_argument(spec, preprocess))
     fields = {"method": method, "target": target, "contrast": contrast, "budget": budget}
     request = ExplanationRequest.model_validate(
-        fields | {"model": model, "seed": seed, "options": json_argument(options, "--options")}
+        {"seed": seed, "options": json_argument(options, "--options"), **fields}
+        | ({"url": model, "spec": model_spec} if is_url(model) else {"model": model})
     )
-    model_spec = spec_argument(spec, preprocess)
     out = out or Path(f"{image.stem}-saliq")
     if out.is_file():
         raise BadParameter(f"{out} is a file; --out names a folder.")
@@ -46,7 +49,7 @@ def explain(
         if server:
             from service.client import Client
 
-            if model_spec:
+            if request.model and model_spec.model_fields_set:
                 raise BadParameter("A service's model already has its spec: see `saliq models`.")
             explanation, files = Client(server).explain(request, image.read_bytes(), monitor)
         else:
@@ -60,6 +63,8 @@ def explain(
     (out / "explanation.json").write_text(record, "utf-8")
     if result := explanation.result:
         shown = result.target
-        print(f"{shown.label or f'class {shown.index}'}: probability {shown.probability:.3g}")
-        print(f"{result.model_calls} model calls on {result.device}", *result.notes, sep="\n")
+        chance = "" if shown.probability is None else f": probability {shown.probability:.3g}"
+        print(f"{shown.label or f'class {shown.index}'}{chance}")
+        calls = f"{result.model_calls} model calls on {result.device or 'the remote model'}"
+        print(calls, *result.notes, sep="\n")
     print(out / "overlay.png")

@@ -1,6 +1,5 @@
 """`saliq models`"""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option, Typer
@@ -25,7 +24,7 @@ def list_models(server: Server = LOCAL) -> None:
 @app.command()
 def add(
     id: str,
-    file: Annotated[Path, Argument(exists=True, dir_okay=False, help="An ONNX file.")],
+    source: Annotated[str, Argument(help="An ONNX file or a prediction URL.")],
     spec: Spec = "{}",
     preprocess: Preprocess = None,
     server: Server = LOCAL,
@@ -33,7 +32,7 @@ def add(
     """Register a model, and print what was read from it."""
     from service.client import Client
 
-    model = Client(server).add_model(id, spec_argument(spec, preprocess), file)
+    model = Client(server).add_model(id, spec_argument(spec, preprocess), source)
     print(model.model_dump_json(indent=2, exclude={"spec": {"labels"}}))
 
 

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
+from schemas.endpoints import HostRule
 from store import Store
 
 
@@ -12,4 +13,10 @@ async def _store(request: Request) -> Store:
     return store
 
 
+async def _hosts(request: Request) -> HostRule:
+    hosts: HostRule = request.app.state.hosts
+    return hosts
+
+
+Hosts = Annotated[HostRule, Depends(_hosts)]
 Stored = Annotated[Store, Depends(_store)]

@@ -11,14 +11,17 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 from redis import RedisError
 
+from schemas.endpoints import HostRule
 from schemas.errors import Cause, SaliqError
 from schemas.explanations import Explanation, ExplanationPage, ExplanationRequest
-from schemas.limits import MAX_IMAGE_BYTES, MAX_WAIT_SECONDS
+from schemas.limits import MAX_IMAGE_BODY_BYTES, MAX_WAIT_SECONDS
+from schemas.models import ModelSpec
 from service.bodies import documented_body, read_body
-from service.routes import Stored
+from service.routes import Hosts, Stored
 from store import Store
 from store.changes import follow
 from workers import images, planning
+from workers.blackbox.remote.protocols import admit_url
 from workers.catalogue import find_model
 
 router = APIRouter(prefix="/v1/explanations", tags=["explanations"])
@@ -37,32 +40,43 @@ Existing = Annotated[Explanation, Depends(_existing)]
     "",
     status_code=202,
     responses={200: {"model": Explanation, "description": "It ended within the wait"}},
-    max_body_size=MAX_IMAGE_BYTES * 3 // 2,  # Room for base64.
-    openapi_extra=documented_body(ExplanationRequest, "image"),
+    max_body_size=MAX_IMAGE_BODY_BYTES,
+    openapi_extra=documented_body(ExplanationRequest, "image", "image"),
 )
 async def submit(
-    request: Request, response: Response, store: Stored, prefer: Prefer = ""
+    request: Request, response: Response, store: Stored, hosts: Hosts, prefer: Prefer = ""
 ) -> Explanation:
     """Queue an explanation of an image."""
     asked, image = await read_body(request, ExplanationRequest, "image")
-    explanation = await run_in_threadpool(_accept, store, asked, image)
+    explanation = await run_in_threadpool(_accept, store, hosts, asked, image)
     explanation = await _wait(store, explanation, prefer)
     response.headers["Location"] = explanation.links["self"]
     response.status_code = 200 if explanation.ended else 202
     return explanation
 
 
-def _accept(store: Store, asked: ExplanationRequest, image: bytes) -> Explanation:
+def _accept(store: Store, hosts: HostRule, asked: ExplanationRequest, image: bytes) -> Explanation:
     if not image:
         raise SaliqError(Cause.INVALID_IMAGE, "image: the file is missing or empty.")
-    model = find_model(store, asked.model)
-    if model is None:
-        raise SaliqError(
-            Cause.UNKNOWN_MODEL, f"There is no model {asked.model!r}. GET /v1/models lists them."
-        )
-    explanation = Explanation(request=planning.complete(asked, model.spec))
     images.decode(image)
-    store.explanations.submit(explanation, image, model.revision)
+    if asked.url is not None:
+        endpoint, spec = admit_url(asked.url, asked.spec or ModelSpec(), hosts)
+        public = asked.model_copy(update={"url": endpoint.public_url, "spec": spec})
+        explanation = Explanation(request=public)
+        revision = explanation.id
+        store.models.put_file(revision, endpoint.model_dump_json().encode())
+    else:
+        model = find_model(store, asked.model or "")
+        if model is None:
+            raise SaliqError(
+                Cause.UNKNOWN_MODEL,
+                f"There is no model {asked.model!r}. GET /v1/models lists them.",
+            )
+        if model.url:
+            hosts.check(model.url)
+        explanation = Explanation(request=planning.complete(asked, model.spec))
+        revision = model.revision
+    store.explanations.submit(explanation, image, revision)
     return explanation
 
 

@@ -1,19 +1,22 @@
 """/v1/models"""
 
 from hashlib import sha256
+from typing import Any
 from uuid import uuid4
 
 from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
+from schemas.endpoints import HostRule
 from schemas.errors import Cause, Problem, SaliqError
 from schemas.explanations import now
 from schemas.limits import MAX_MODEL_BYTES
 from schemas.models import Model, ModelList, ModelUpload
 from service.bodies import documented_body, read_body
-from service.routes import Stored
+from service.routes import Hosts, Stored
 from store import Store
 from store.models import id_taken
+from workers.blackbox.remote.protocols import admit_url
 from workers.catalogue import built_in_models, find_model
 
 router = APIRouter(prefix="/v1/models", tags=["models"])
@@ -25,34 +28,34 @@ router = APIRouter(prefix="/v1/models", tags=["models"])
     max_body_size=MAX_MODEL_BYTES,
     openapi_extra=documented_body(ModelUpload, "file"),
 )
-async def add_model(request: Request, response: Response, store: Stored) -> Model:
-    """Register an ONNX file. The reply comes once a worker has run it on test images."""
-    upload, onnx = await read_body(request, ModelUpload, "file")
-    if not onnx:
-        raise SaliqError(Cause.INVALID_REQUEST, "file: an ONNX file is needed.")
+async def add_model(request: Request, response: Response, store: Stored, hosts: Hosts) -> Model:
+    """Register an ONNX file or a URL. The reply comes once a worker has tried it on test images."""
+    upload, file = await read_body(request, ModelUpload, "file")
+    if bool(file) == bool(upload.url):
+        raise SaliqError(Cause.INVALID_REQUEST, "Give either an ONNX `file` or a `url`.")
     response.headers["Location"] = f"{router.prefix}/{upload.id}"
-    return await run_in_threadpool(_register, store, upload, onnx)
+    return await run_in_threadpool(_register, store, hosts, upload, file)
 
 
-def _register(store: Store, upload: ModelUpload, onnx: bytes) -> Model:
+def _register(store: Store, hosts: HostRule, upload: ModelUpload, file: bytes) -> Model:
     if find_model(store, upload.id):
         raise id_taken(upload.id)
-    revision = uuid4().hex
-    store.models.put_file(revision, onnx)
+    spec, revision = upload.spec, uuid4().hex
+    if upload.url:
+        endpoint, spec = admit_url(upload.url, spec, hosts)
+        file = endpoint.model_dump_json().encode()
+        origin: dict[str, Any] = {"source": "url", "url": endpoint.public_url}
+    else:
+        origin = {"source": "upload", "sha256": sha256(file).hexdigest()}
+        spec.require_local()
+    store.models.put_file(revision, file)
     try:
-        reply = store.queue.ask("check_model", revision, upload.spec.model_dump_json())
+        reply = store.queue.ask("check_model", revision, spec.model_dump_json())
         if reply is None:
             raise SaliqError(Cause.INVALID_MODEL, "The model crashed the worker that checked it.")
         if "problem" in reply:
             raise Problem(**reply["problem"]).error()
-        model = Model(
-            id=upload.id,
-            source="upload",
-            sha256=sha256(onnx).hexdigest(),
-            created_at=now(),
-            revision=revision,
-            spec=reply["spec"],
-        )
+        model = Model(id=upload.id, created_at=now(), revision=revision, **origin | reply)
         store.models.add(model)
     except SaliqError:
         store.models.delete_file(revision)

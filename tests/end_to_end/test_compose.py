@@ -35,6 +35,7 @@ def test_its_commands_and_health_checks_work_as_plain_processes(tmp_path):
     here = {
         "SALIQ_REDIS_URL": f"redis://127.0.0.1:{redis_port}",
         "SALIQ_BLOB_URL": (tmp_path / "blobs").as_uri(),
+        "SALIQ_ALLOW_HOSTS": "",
         "SALIQ_HOST": "127.0.0.1",
         "SALIQ_PORT": str(free_port()),
     }

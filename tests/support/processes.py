@@ -48,10 +48,9 @@ def running(*command, env=None, **options):
     process = subprocess.Popen(
         list(map(str, command)),
         env=os.environ | (env or {}),
-        stdout=subprocess.PIPE,
         text=True,
         start_new_session=True,
-        **options,
+        **{"stdout": subprocess.PIPE} | options,
     )
     with process:
         try:
@@ -72,6 +71,17 @@ def serving(data_dir, *flags, program=SALIQ, **options):
         yield api
 
 
+@contextmanager
+def gate(state_dir, *flags, port=0, key=None):
+    """A running `saliq gate`, as a client that holds its key."""
+    command = [SALIQ, "gate", "--port", port, "--state-dir", state_dir, *flags]
+    with running(*command) as process, Api.of(process) as client:
+        client.key = key or process.stdout.readline().split()[-1]
+        client.headers["Authorization"] = f"Bearer {client.key}"
+        client.spec = {"protocol": "gate", "headers": {"Authorization": f"Bearer {client.key}"}}
+        yield client
+
+
 class Api(httpx2.Client):
     @classmethod
     def of(cls, process):
@@ -88,6 +98,19 @@ class Api(httpx2.Client):
         reply = self.upload(onnx or toys.linear_onnx(), **{"preprocess": "unit"} | spec)
         assert reply.status_code == 201, reply.text
         return reply.json()["id"]
+
+    def register(self, url, id=None, **spec):
+        return self.post("/v1/models", json={"id": id or uuid4().hex, "url": url, "spec": spec})
+
+    def remote(self, url, **spec):
+        reply = self.register(url, **spec)
+        assert reply.status_code == 201, reply.text
+        return reply.json()["id"]
+
+    def failure(self, model, image=None, **fields):
+        ended = self.submit(model, image, wait=200, **fields).json()
+        assert ended["status"] == "failed", ended
+        return ended["error"]["detail"]
 
     def submit(self, model, image=None, wait=None, **fields):
         fields = {k: json.dumps(v) if isinstance(v, dict) else v for k, v in fields.items()}

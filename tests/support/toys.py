@@ -10,6 +10,7 @@ from PIL import Image
 from schemas.models import FullSpec
 from schemas.plans import Plan
 from workers import planning
+from workers.blackbox.onnx_session import CPU, ort
 from workers.measure import measure
 from workers.methods import METHODS
 
@@ -109,3 +110,31 @@ def peak(saliency):
 
 def inside(point, box=PLANTED):
     return all(part.start <= at < part.stop for at, part in zip(point, box, strict=True))
+
+
+def conv_onnx(size=SIZE, classes=10):
+    """A small network with random weights and real nonlinearity, which returns probabilities."""
+    rng = np.random.default_rng(0)
+    nodes = [
+        helper.make_node("Conv", ["x", "k"], ["c"], strides=[2, 2]),
+        helper.make_node("Tanh", ["c"], ["t"]),
+        helper.make_node("Flatten", ["t"], ["flat"]),
+        helper.make_node("MatMul", ["flat", "w"], ["logits"]),
+        helper.make_node("Softmax", ["logits"], ["y"]),
+    ]
+    k = rng.normal(0, 0.4, (4, 3, 4, 4)).astype("f")
+    w = rng.normal(0, 3 / size, (4 * (size // 2 - 1) ** 2, classes)).astype("f")
+    inputs, outputs = {"x": ("f", ["n", 3, size, size])}, {"y": ("f", ["n", classes])}
+    return graph(nodes, inputs, outputs, k=k, w=w)
+
+
+def predictor(onnx):
+    """The graph as a function of a batch."""
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = ort.InferenceSession(onnx, options, [CPU])
+    return lambda x: session.run(None, {session.get_inputs()[0].name: np.asarray(x, "f")})[0]
+
+
+def correlation(a, b):
+    return np.corrcoef(a.ravel(), b.ravel())[0, 1]

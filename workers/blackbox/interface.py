@@ -15,8 +15,8 @@ class BlackBox(Protocol):
         """The calls that it can usefully take at once, from as many threads."""
 
     @property
-    def device(self) -> str:
-        """Where the model really runs."""
+    def device(self) -> str | None:
+        """Where the model really runs, if that is known."""
 
     def __call__(self, images: Pixels) -> Floats:
         """Each class's log-odds, images × classes. It may overwrite `images`."""

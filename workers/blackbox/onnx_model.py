@@ -1,23 +1,24 @@
 """An ONNX file as a black box."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
 import onnxruntime as ort
+from numpy.typing import NDArray
 
 from schemas.errors import Cause, SaliqError
 from schemas.models import FullSpec, InputSpec, ModelSpec
 from schemas.settings import Settings
+from workers.blackbox.batches import in_batches, suitable_batch
 from workers.blackbox.onnx_session import CUDA, open_session
 from workers.blackbox.outputs import as_scores, log_odds
 from workers.blackbox.preprocessing import Preprocessor
-from workers.blackbox.probing import full_spec, input_spec, refuse
+from workers.blackbox.probing import full_spec, input_spec, probe_images, refuse
 from workers.cores import usable_cores
 from workers.methods.interface import Floats, Pixels
 
-CPU_BATCH_PIXELS = 8 * 224 * 224
-GPU_BATCH_PIXELS = 64 * 224 * 224
 DTYPES = {"float": "float32", "double": "float64"}
 SHAPE_ONLY = {"Identity", "Reshape", "Flatten", "Squeeze", "Cast"}
 
@@ -29,35 +30,33 @@ class OnnxModel:
         self._input = spec if isinstance(spec, FullSpec) else _read_input(self._session, spec)
         self._preprocess = Preprocessor(self._input)
         on_gpu = CUDA in self._session.get_providers()
-        height, width = self._input.size
-        fitting = (GPU_BATCH_PIXELS if on_gpu else CPU_BATCH_PIXELS) // (height * width)
         self.device = "cuda" if on_gpu else "cpu"
         self.concurrency = settings.threads or usable_cores()
-        self.batch_size = self._input.fixed_batch or min(128, max(2, fitting // 2 * 2))
+        self.batch_size = self._input.fixed_batch or suitable_batch(
+            self._input, 64 if on_gpu else 8
+        )
         # On a GPU every new batch shape plans all convolutions again, so short batches are padded.
         self._padded = on_gpu or self._input.fixed_batch is not None
         if not isinstance(spec, FullSpec):
-            spec = full_spec(self._input, self._run, _last_operator(path, self._input.output_name))
+            scores = self._run(probe_images(self._input))
+            spec = full_spec(self._input, scores, _last_operator(path, self._input.output_name))
         self.spec = spec
 
     def __call__(self, images: Pixels) -> Floats:
         return log_odds(self._run(images), self.spec.output)
 
     def _run(self, images: Pixels) -> Floats:
-        tensor, scores = self._preprocess(images), []
-        for start in range(0, len(tensor), self.batch_size):
-            batch = tensor[start : start + self.batch_size]
-            count = len(batch)
-            if self._padded and count < self.batch_size:
-                batch = np.resize(batch, (self.batch_size, *batch.shape[1:]))
-            try:
-                (output,) = self._session.run(
-                    [self._input.output_name], {self._input.input_name: batch}
-                )
-            except Exception as error:  # ONNX Runtime's errors share no base class.
-                raise SaliqError(Cause.MODEL_FAILED, f"The model failed: {error}") from error
-            scores.append(as_scores(output, len(batch))[:count])
-        return np.concatenate(scores)
+        tensor = self._preprocess(images)
+        return np.concatenate(in_batches(self._infer, tensor, self.batch_size, pad=self._padded))
+
+    def _infer(self, batch: NDArray[Any]) -> Floats:
+        try:
+            (output,) = self._session.run(
+                [self._input.output_name], {self._input.input_name: batch}
+            )
+        except Exception as error:  # ONNX Runtime's errors share no base class.
+            raise SaliqError(Cause.MODEL_FAILED, f"The model failed: {error}") from error
+        return as_scores(output, len(batch))
 
 
 def _read_input(session: ort.InferenceSession, spec: ModelSpec) -> InputSpec:

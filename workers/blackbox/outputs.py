@@ -32,17 +32,23 @@ def as_scores(output: NDArray[Any], images: int) -> Floats:
     return scores
 
 
-def log_odds(scores: Floats, kind: Output) -> Floats:
+def log_odds(scores: Floats, kind: Output, decimals: int | None = None) -> Floats:
     """log(p / (1 − p)) for every class. A single column is class 1 of two."""
-    if kind.endswith("probabilities") and (scores.min() < -1e-3 or scores.max() > 1 + 1e-3):
-        raise SaliqError(
-            Cause.MODEL_FAILED,
-            f"spec.output is {kind!r}, but the model returned values outside 0..1.",
-        )
-    if scores.shape[1] == 1 or kind.startswith("multilabel"):
-        if kind.endswith("probabilities"):
-            scores = np.log(np.maximum(scores, TINY) / np.maximum(1 - scores, BELOW_ONE))
-        return np.hstack([-scores, scores]) if scores.shape[1] == 1 else scores
+    if kind.endswith("probabilities"):
+        if scores.min() < -1e-3 or scores.max() > 1 + 1e-3:
+            raise SaliqError(
+                Cause.MODEL_FAILED,
+                f"spec.output is {kind!r}, but the model returned values outside 0..1.",
+            )
+        if kind != "probabilities" or scores.shape[1] == 1 or decimals is not None:
+            # A rounded 0 stands for anything up to half a step: take the middle of that.
+            floor = TINY if decimals is None else 10.0**-decimals / 4
+            ratio = np.maximum(scores, floor) / np.maximum(1 - scores, max(floor, BELOW_ONE))
+            return log_odds(np.log(ratio), "multilabel-logits")
+    if scores.shape[1] == 1:
+        return np.hstack([-scores, scores])
+    if kind == "multilabel-logits":
+        return scores
     logits = np.log(np.maximum(scores, TINY)) if kind == "probabilities" else scores
     # 1 − p loses the top class's odds to rounding, so they come from the other classes alone.
     top = np.arange(len(logits)), logits.argmax(axis=1)
@@ -57,7 +63,7 @@ def log_odds(scores: Floats, kind: Output) -> Floats:
     return odds
 
 
-def infer_output(scores: Floats, last_operator: str | None) -> Output:
+def infer_output(scores: Floats, last_operator: str | None = None) -> Output:
     """The kind of output, from the graph's last operator and the scores of varied test images."""
     if last_operator in ("Gemm", "MatMul", "Conv", "LogSoftmax"):
         return "logits"

@@ -1,6 +1,6 @@
 """Completing a spec from what a model declares and from how it answers test images."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, get_args
 
 import numpy as np
@@ -10,6 +10,9 @@ from schemas.models import Dtype, FullSpec, InputSpec, ModelSpec, Preset
 from workers.blackbox.outputs import infer_output, log_odds
 from workers.methods.interface import Floats, Pixels
 from workers.methods.upsampling import upsample
+
+PROBES = [(2, 0, 0.2), (2, 0.8, 1), (2, 0, 1), (4, 0, 1), (16, 0, 1), (128, 0, 1)]
+"""The cells a side, and the darkest and lightest value, of each test image."""
 
 
 def refuse(detail: str) -> SaliqError:
@@ -57,11 +60,8 @@ def input_spec(spec: ModelSpec, shape: Sequence[int | None], dtype: str) -> Inpu
     return InputSpec(**dict(spec) | found)
 
 
-def full_spec(
-    spec: InputSpec, run: Callable[[Pixels], Floats], last_operator: str | None = None
-) -> FullSpec:
-    """Run the model on test images, and add its classes and the kind of its output."""
-    scores = run(_test_images(spec))
+def full_spec(spec: InputSpec, scores: Floats, last_operator: str | None = None) -> FullSpec:
+    """Add the classes and the kind of output, from the scores of the probe images."""
     output = spec.output or infer_output(scores, last_operator)
     classes = log_odds(scores, output).shape[1]
     if spec.labels is not None and len(spec.labels) != classes:
@@ -69,9 +69,8 @@ def full_spec(
     return FullSpec(**dict(spec) | {"output": output, "classes": classes})
 
 
-def _test_images(spec: InputSpec) -> Pixels:
+def probe_images(spec: InputSpec) -> Pixels:
     """Dark, light, and random colour fields from coarse to fine."""
     rng = np.random.default_rng(0)
-    ranges = [(2, 0, 0.2), (2, 0.8, 1), (2, 0, 1), (4, 0, 1), (16, 0, 1), (128, 0, 1)]
-    fields = (rng.uniform(low, high, (spec.channels, n, n)) for n, low, high in ranges)
+    fields = (rng.uniform(low, high, (spec.channels, n, n)) for n, low, high in PROBES)
     return np.stack([upsample(f, spec.size, smooth=True) for f in fields], dtype=np.float32)

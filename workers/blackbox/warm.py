@@ -5,9 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from schemas.models import Model, ModelSpec
+from schemas.models import ModelSpec
 from schemas.settings import Settings
-from workers.blackbox.hub import built_in_onnx
 from workers.blackbox.onnx_model import OnnxModel
 
 
@@ -17,10 +16,6 @@ def load_bytes(onnx: bytes, spec: ModelSpec, settings: Settings) -> OnnxModel:
         path = Path(folder, "model.onnx")
         path.write_bytes(onnx)
         return OnnxModel(path, spec, settings)
-
-
-def load_built_in(model: Model, settings: Settings) -> OnnxModel:
-    return load_bytes(built_in_onnx(model.id), model.spec, settings)
 
 
 class WarmModels:

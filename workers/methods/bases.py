@@ -4,6 +4,7 @@ pixel   centre = x₀, direction = one colour channel; each channel is estimated
 mask    centre = ref + α·(x₀ − ref), direction = x₀ − ref; several depths are averaged.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,8 +13,7 @@ from workers.methods.interface import Floats, Pixels
 from workers.methods.references import REFERENCES
 from workers.methods.upsampling import upsample
 
-DEPTHS = (("mean", 0.3), ("noise", 0.5), ("blur", 0.3))
-"""The mask basis's (reference, α). A small budget takes the first few."""
+MASK_REFERENCES = ("mean", "noise", "blur")
 NOISE_PIXELS = 16
 """A cell with fewer pixels would print the noise's own pattern into the map, so it gets grey."""
 
@@ -47,11 +47,13 @@ def pixel_probes(image: Pixels, margin: float) -> list[Probe]:
     return [Probe(centre, axis, smooth=False) for axis in axes]
 
 
-def mask_probes(image: Pixels, depths: int, cells: int) -> list[Probe]:
+def mask_probes(image: Pixels, depths: Sequence[float], cells: int) -> list[Probe]:
+    """One probe for each α, from as many of the references."""
     probes = []
-    for name, alpha in DEPTHS[:depths]:
+    for name, alpha in zip(MASK_REFERENCES, depths, strict=False):
         too_fine = name == "noise" and image[0].size < NOISE_PIXELS * cells
         reference = np.full_like(image, 0.5) if too_fine else REFERENCES[name](image)
         direction = image - reference
-        probes.append(Probe(reference + alpha * direction, direction, smooth=True))
+        centre = reference + alpha * direction
+        probes.append(Probe(centre, direction, smooth=True))
     return probes

@@ -31,6 +31,10 @@ class Canvas:
     height: int
     width: int
     eight_bit: bool = False
+    rounded: bool = False
+    """The scores have too few decimals for a small change to show."""
+    top_only: bool = False
+    """A class has a score only while it is among the top few."""
 
 
 class Objective(Protocol):

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from schemas.errors import Cause, SaliqError
 from schemas.limits import MAX_GRID_SIDE
 from schemas.plans import LegOptions, Plan
-from workers.methods.bases import DEPTHS
 from workers.methods.covariance import Covariance
 from workers.methods.interface import Canvas
 
@@ -14,8 +13,12 @@ DEFAULT_BUDGET = 3000
 MOST_CELLS = {"mask": 484, "pixel": 784}
 SIGMA = {"mask": 0.21, "pixel": 0.004}
 """A frame's entries are at most √2, so the mask basis's keeps α + z within 0..1."""
-EIGHT_BIT_SIGMA = 0.02
-"""The pixel basis's σ for an 8-bit input, which would round a smaller one away."""
+COARSE_SIGMA = 0.02
+"""The pixel basis's σ where 8-bit inputs or rounded scores would swallow a smaller one."""
+DEPTHS = (0.3, 0.5, 0.3)
+"""The mask basis's α for each reference. A small budget takes the first few."""
+SHALLOW_DEPTHS = (0.7, 0.7, 0.7)
+"""Where the target has to stay near the top to have a score at all."""
 MOST_CHECKS, FEWEST_CHECKS = 64, 16
 """Check pairs for each channel of the estimate."""
 FEWEST_IID_DRAWS = 32
@@ -26,6 +29,7 @@ class Schedule:
     options: LegOptions
     grid: tuple[int, int]
     sigma: float
+    depths: tuple[float, ...]
     probes: int
     draws: int
     """For each probe: mirrored pairs in whole frames, or single independent draws."""
@@ -56,17 +60,22 @@ class Schedule:
 
 
 def complete(plan: Plan, canvas: Canvas) -> Plan:
-    """The plan with its budget, grid and σ filled in."""
+    """The plan with its budget, grid, σ and depths filled in."""
     options, budget = plan.options, plan.budget or DEFAULT_BUDGET
     if options.grid and (options.grid[0] > canvas.height or options.grid[1] > canvas.width):
         raise SaliqError(
             Cause.INVALID_REQUEST,
             f"options.grid: the model's input has only {canvas.height} × {canvas.width} pixels.",
         )
+    if options.depths and options.basis == "pixel":
+        raise SaliqError(Cause.INVALID_REQUEST, "options.depths: only the mask basis has depths.")
     if options.grid and not plan.budget and options.basis == "pixel":
         budget = 1 + 2 * canvas.channels * (options.grid[0] * options.grid[1] + MOST_CHECKS)
     chosen = schedule(plan.model_copy(update={"budget": budget}), canvas)
-    options = options.model_copy(update={"grid": chosen.grid, "sigma": chosen.sigma})
+    depths = list(chosen.depths) or None
+    options = options.model_copy(
+        update={"grid": chosen.grid, "sigma": chosen.sigma, "depths": depths}
+    )
     return plan.model_copy(update={"budget": budget, "options": options})
 
 
@@ -78,12 +87,14 @@ def schedule(plan: Plan, canvas: Canvas) -> Schedule:
     """The finest grid that the budget covers, then the most depths, then the most frames."""
     options, budget = plan.options, plan.budget or DEFAULT_BUDGET
     mask = options.basis == "mask"
-    sigma = options.sigma or (
-        EIGHT_BIT_SIGMA if canvas.eight_bit and not mask else SIGMA[options.basis]
+    coarse = canvas.eight_bit or canvas.rounded
+    sigma = options.sigma or (COARSE_SIGMA if coarse and not mask else SIGMA[options.basis])
+    depths = (
+        tuple(options.depths or (SHALLOW_DEPTHS if canvas.top_only else DEPTHS)) if mask else ()
     )
     for grid in [options.grid] if options.grid else _grids(canvas, MOST_CELLS[options.basis]):
         cells = grid[0] * grid[1]
-        for probes in range(len(DEPTHS), 0, -1) if mask else [canvas.channels]:
+        for probes in range(len(depths), 0, -1) if mask else [canvas.channels]:
             share = (budget - 1) // probes
             if options.design == "iid":
                 draws, checks = share - mask, 0
@@ -96,7 +107,7 @@ def schedule(plan: Plan, canvas: Canvas) -> Schedule:
                 checks = min(most, share // 2 - draws)
                 needed = 1 + 2 * probes * (cells + fewest)
             if needed <= budget:
-                return Schedule(options, grid, sigma, probes, draws, checks)
+                return Schedule(options, grid, sigma, depths[:probes], probes, draws, checks)
     advice = ", or choose a coarser grid" if options.grid else ""
     raise SaliqError(
         Cause.BUDGET_TOO_SMALL,

@@ -53,8 +53,10 @@ def margin(run: Schedule, canvas: Canvas) -> float:
 
 def measure(f: Objective, image: Pixels, plan: Plan, canvas: Canvas, state: State) -> Aggregate:
     run = schedule(plan, canvas)
-    pull = margin(run, canvas)
-    probes = mask_probes(image, run.probes, run.cells) if run.mask else pixel_probes(image, pull)
+    if run.mask:
+        probes = mask_probes(image, run.depths, run.cells)
+    else:
+        probes = pixel_probes(image, margin(run, canvas))
     if "chunks" not in state:
         centres = np.full(run.probes, f.original)
         if run.mask and not run.mirrored:

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from schemas.errors import Cause, SaliqError
 from tests.support.toys import FunctionBox, random_image, run, spec_for
 from workers.methods.bases import mask_probes
+from workers.methods.leg_budget import DEPTHS
 from workers.methods.total_variation import difference_matrix, largest_jump
 from workers.methods.upsampling import upsample
 
@@ -40,7 +41,7 @@ def test_it_recovers_a_linear_models_gradient():
 
 def test_the_mask_basis_gives_a_linear_models_evidence():
     saliency, _ = run(linear, IMAGE, method="leg", options={"grid": GRID})
-    direction = np.mean([probe.direction for probe in mask_probes(IMAGE, 99, 30)], axis=0)
+    direction = np.mean([probe.direction for probe in mask_probes(IMAGE, DEPTHS, 30)], axis=0)
     tents = upsample(np.eye(30).reshape(30, *GRID), (12, 20), smooth=True)
     expected = np.einsum("chw,khw->k", WEIGHTS * direction, tents).reshape(1, *GRID)
     np.testing.assert_allclose(saliency.arrays["leg"], expected, atol=1e-4)
@@ -67,7 +68,7 @@ class Sines:
         power = (a**2).sum((1, 2)) if self.mask else jumps + a.sum((1, 2)) ** 2 / a[0].size
         self.a = a * 1.1 / (sigma * np.sqrt(power))[:, None, None]
         self.gamma = np.exp(-(1.1**2) / 2) * self.a.sum(axis=0)
-        self.probes = mask_probes(self.image, 99, a[0].size)
+        self.probes = mask_probes(self.image, DEPTHS, a[0].size)
 
     def __call__(self, images):
         z = images - self.image

@@ -2,9 +2,8 @@ import pytest
 
 from schemas.errors import SaliqError
 from schemas.plans import Plan
-from workers.methods.bases import DEPTHS
 from workers.methods.interface import Canvas
-from workers.methods.leg_budget import complete, schedule
+from workers.methods.leg_budget import DEPTHS, complete, schedule
 
 SQUARE = Canvas(3, 224, 224)
 

@@ -1,0 +1,52 @@
+"""All that crosses a gate's boundary. A field that is not here cannot leave."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from schemas.base import Schema
+from schemas.errors import Problem
+from schemas.explanations import Prediction
+from schemas.models import Side
+from schemas.plans import Plan
+
+
+class GateInfo(Schema):
+    """What the service must know to fit an image and to plan."""
+
+    size: tuple[Side, Side]
+    channels: Literal[1, 3]
+    resize: Literal["stretch", "center-crop"]
+    eight_bit: bool
+    decimals: int | None
+    top_k: int | None
+    classes: int | None
+
+
+class MeasurementRequest(Schema):
+    plan: Plan
+
+
+class ExplainedClass(Schema):
+    index: int | None
+    label: str | None
+
+
+class Release(Schema):
+    """The aggregate, in one form for every method."""
+
+    statistic: list[list[list[float]]] = Field(description="(1/n) Σ y·z")
+    count: int = Field(ge=1, description="n")
+    residual_variance: list[float]
+    target: ExplainedClass
+    contrast: ExplainedClass | None
+    prediction: list[Prediction] | None = Field(
+        description="The original image's top classes, if the owner releases them."
+    )
+
+
+class MeasurementState(Schema):
+    id: str = Field(pattern=r"^[0-9a-f]{32}$")
+    progress: float
+    release: Release | None = None
+    error: Problem | None = None

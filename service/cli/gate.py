@@ -1,0 +1,99 @@
+"""`saliq gate`"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, BadParameter, Context, Option, Typer
+
+from service.cli.arguments import Host, Preprocess, Spec, spec_argument
+
+if TYPE_CHECKING:
+    from service.gate.ledger import Ledger
+
+app = Typer(invoke_without_command=True)
+keys = Typer(help="Manage the gate's keys. A running gate follows at once.", no_args_is_help=True)
+app.add_typer(keys, name="keys")
+
+QUOTA = 1000
+Quota = Annotated[int, Option(min=0, help="Measurements that the key may ask for, in all.")]
+StateDir = Annotated[
+    Path | None,
+    Option(envvar="SALIQ_GATE_STATE_DIR", help="Secret, keys and log. Default: the user's folder."),
+]
+
+
+def _ledger(context: Context, state_dir: Path | None) -> "Ledger":
+    """The flag may stand before or after the subcommand."""
+    from platformdirs import user_data_path
+
+    from service.gate.ledger import Ledger
+
+    return Ledger(state_dir or context.obj or user_data_path("saliq-gate"))
+
+
+@app.callback()
+def gate(
+    context: Context,
+    model: Annotated[str | None, Option(help="An ONNX file, a URL or a built-in id.")] = None,
+    spec: Spec = "{}",
+    preprocess: Preprocess = None,
+    state_dir: StateDir = None,
+    host: Host = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535, help="0 picks a free one.")] = 8100,
+    quota: Annotated[int, Option(min=0, help="The first key's quota.")] = QUOTA,
+    min_budget: Annotated[int, Option(help="The fewest model calls in a measurement.")] = 200,
+    max_budget: Annotated[int, Option(help="The most model calls in a measurement.")] = 50_000,
+    min_cells: Annotated[int, Option(help="The coarsest grid.")] = 16,
+    min_sigma: Annotated[float, Option(help="The smallest perturbation.")] = 0.002,
+    max_sigma: Annotated[float, Option(help="The largest perturbation.")] = 0.3,
+    release_prediction: Annotated[
+        bool, Option(help="Also release the original image's top classes and probabilities.")
+    ] = False,
+) -> None:
+    """Stand in front of a private model, and let out only Σ y·z."""
+    context.obj = state_dir
+    if context.invoked_subcommand:
+        return
+    if model is None:
+        raise BadParameter("Name the model with --model.")
+    from schemas.models import ModelSpec
+    from service.gate import server
+    from service.gate.policy import Policy
+
+    policy = Policy(min_budget, max_budget, min_cells, min_sigma, max_sigma, release_prediction)
+    model_spec = ModelSpec.model_validate(spec_argument(spec, preprocess))
+    server.serve(model, model_spec, policy, _ledger(context, state_dir), host, port, quota)
+
+
+@app.command()
+def log(context: Context, state_dir: StateDir = None) -> None:
+    """Print everything that has been released, as JSON Lines."""
+    for line in _ledger(context, state_dir).log():
+        print(line)
+
+
+@keys.command()
+def add(context: Context, name: str, quota: Quota = QUOTA, state_dir: StateDir = None) -> None:
+    """Make a key, and print it once."""
+    print(_ledger(context, state_dir).add_key(name, quota))
+
+
+@keys.command("list")
+def list_keys(context: Context, state_dir: StateDir = None) -> None:
+    """List the keys, with how much of its quota each has used."""
+    for name, used, quota, revoked in _ledger(context, state_dir).all_keys():
+        print(name, f"{used} of {quota}", "revoked" if revoked else "active", sep="\t")
+
+
+@keys.command("quota")
+def set_quota(
+    context: Context, name: str, quota: Annotated[int, Argument(min=0)], state_dir: StateDir = None
+) -> None:
+    """Change a key's quota."""
+    _ledger(context, state_dir).set_quota(name, quota)
+
+
+@keys.command()
+def revoke(context: Context, name: str, state_dir: StateDir = None) -> None:
+    """Stop a key from working."""
+    _ledger(context, state_dir).revoke(name)

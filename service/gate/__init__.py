@@ -1,0 +1,1 @@
+"""The privacy gate: it runs beside a model, and lets out only Σ y·z."""

@@ -1,0 +1,39 @@
+"""What the owner lets a caller ask for."""
+
+from dataclasses import dataclass
+
+from schemas.errors import Cause, SaliqError
+from schemas.models import FullSpec
+from schemas.plans import Plan
+from workers.methods import METHODS
+from workers.planning import canvas_of
+
+
+@dataclass(frozen=True)
+class Policy:
+    min_budget: int
+    max_budget: int
+    min_cells: int
+    min_sigma: float
+    max_sigma: float
+    release_prediction: bool
+
+    def check(self, plan: Plan, spec: FullSpec) -> None:
+        """Judge a complete plan by the calls that it really makes."""
+        calls = METHODS[plan.method].calls(plan, canvas_of(spec))
+        (rows, columns), sigma = plan.options.grid or (0, 0), plan.options.sigma or 0
+        if not self.min_budget <= calls <= self.max_budget:
+            raise SaliqError(
+                Cause.BUDGET_TOO_SMALL if calls < self.min_budget else Cause.INVALID_REQUEST,
+                f"This gate takes plans of {self.min_budget} to {self.max_budget} model calls, "
+                f"and this one makes {calls}. Change the budget.",
+            )
+        if rows * columns < self.min_cells:
+            raise SaliqError(
+                Cause.INVALID_REQUEST, f"This gate needs a grid of {self.min_cells} cells or more."
+            )
+        if not self.min_sigma <= sigma <= self.max_sigma:
+            raise SaliqError(
+                Cause.INVALID_REQUEST,
+                f"This gate takes a sigma from {self.min_sigma} to {self.max_sigma}.",
+            )

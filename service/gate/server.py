@@ -1,0 +1,42 @@
+"""`saliq gate`: one process, no Redis."""
+
+from contextlib import ExitStack, closing
+from hashlib import file_digest
+from pathlib import Path
+
+from schemas.endpoints import Endpoint, is_url
+from schemas.errors import Cause, SaliqError
+from schemas.models import ModelSpec
+from service import http_server
+from service.gate.app import create_gate_app
+from service.gate.ledger import Ledger
+from service.gate.measurements import Measurements
+from service.gate.policy import Policy
+from service.gate.releases import Releaser
+from service.local import open_source
+
+
+def serve(
+    model: str, spec: ModelSpec, policy: Policy, ledger: Ledger, host: str, port: int, quota: int
+) -> None:
+    if spec.protocol == "gate":
+        raise SaliqError(Cause.INVALID_MODEL, "A gate needs the model's scores, not another gate.")
+    with ExitStack() as stack:
+        listener = stack.enter_context(http_server.listen(host, port))
+        source = stack.enter_context(open_source(model, spec))
+        releaser = Releaser(source, _identity(model), policy, ledger)
+        measurements = stack.enter_context(closing(Measurements(releaser)))
+        app = create_gate_app(releaser, measurements)
+        print(f"The gate is at {http_server.address(listener)}", flush=True)
+        if not ledger.all_keys():
+            print(f"Its first key, shown only now: {ledger.add_key('first', quota)}", flush=True)
+        http_server.run(app, listener)
+
+
+def _identity(model: str) -> str:
+    if is_url(model):
+        return Endpoint.of(model, {}).public_url
+    if not Path(model).is_file():
+        return model
+    with Path(model).open("rb") as file:
+        return file_digest(file, "sha256").hexdigest()

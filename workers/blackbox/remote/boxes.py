@@ -1,0 +1,65 @@
+"""An endpoint as a black box."""
+
+from threading import Lock
+
+import numpy as np
+
+from schemas.errors import Cause, SaliqError
+from schemas.models import FullSpec
+from workers.blackbox.outputs import BELOW_ONE, as_scores, log_odds
+from workers.blackbox.remote.caller import Caller
+from workers.methods.interface import Floats, Pixels
+
+
+class _Remote:
+    device = None
+
+    def __init__(self, caller: Caller, spec: FullSpec) -> None:
+        self.batch_size, self.concurrency = caller.batch_size, caller.concurrency
+        self._caller, self._spec = caller, spec
+
+
+class TensorBox(_Remote):
+    """It answers with every class's score."""
+
+    def __call__(self, images: Pixels) -> Floats:
+        odds = log_odds(self._caller.scores(images), self._spec.output, self._spec.decimals)
+        if odds.shape[1] != self._spec.classes:
+            raise SaliqError(
+                Cause.ENDPOINT_FAILED,
+                f"The endpoint now has {odds.shape[1]} classes, where it had {self._spec.classes}. "
+                "Register it again.",
+            )
+        return odds
+
+
+class ListingBox(_Remote):
+    """It lists probabilities by label, perhaps only the top few.
+
+    A class that is not listed gets the highest probability that it can have. That bound meets the
+    true value where the class drops out, so the score has no jump there.
+    """
+
+    def __init__(self, caller: Caller, spec: FullSpec, labels: list[str]) -> None:
+        super().__init__(caller, spec)
+        self._labels, self._lock = labels, Lock()
+        self.bounded = np.zeros(len(labels), int)
+        """For each class, how often only a bound was known."""
+
+    def __call__(self, images: Pixels) -> Floats:
+        return self.read(self._caller.rows(images))
+
+    def read(self, listings: list[dict[str, float]]) -> Floats:
+        scores = np.array([[row.get(label, np.nan) for label in self._labels] for row in listings])
+        missing = np.isnan(scores)
+        bounds = np.array([min(row.values()) for row in listings])
+        if self._spec.output == "probabilities":
+            rest = np.array([max(BELOW_ONE, 1 - sum(row.values())) for row in listings])
+            bounds = np.minimum(bounds, rest)
+        # Of two classes, the one that is not listed has exactly the rest.
+        if self._spec.classes != 2 or self._spec.output != "probabilities":
+            with self._lock:
+                self.bounded += missing.sum(axis=0)
+        scores = as_scores(np.where(missing, bounds[:, None], scores), len(listings))
+        odds = log_odds(scores, "multilabel-probabilities", self._spec.decimals)
+        return odds[:, -len(self._labels) :]  # A lone label is not the second of two classes.

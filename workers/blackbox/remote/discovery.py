@@ -1,0 +1,114 @@
+"""Completing an endpoint's spec, from its metadata and from how it answers test images."""
+
+from itertools import product
+from typing import Any
+
+import numpy as np
+import orjson
+
+from schemas.models import FullSpec, InputSpec, ModelSpec
+from workers.blackbox.probing import full_spec, input_spec, probe_images, refuse
+from workers.blackbox.remote.caller import Caller
+from workers.blackbox.remote.protocols import WIRES
+from workers.blackbox.remote.transport import FEW_ATTEMPTS, RequestFailed, Transport
+from workers.blackbox.remote.wire import Declared
+from workers.methods.interface import Floats
+
+ATTEMPTS = 7
+"""Someone is waiting for this answer, so a dead endpoint is given about 3 s."""
+
+
+def discover(transport: Transport, spec: ModelSpec) -> FullSpec:
+    """It costs one model call for each of the test images."""
+    if spec.protocol == "image":
+        return _discover_listings(transport, spec)
+    found, first = _accepted_input(transport, spec)
+    scores = np.vstack([first, Caller(transport, found, ATTEMPTS).scores(probe_images(found)[1:])])
+    one_hot = np.isin(scores, (0, 1)).all() and (scores.sum(axis=1) == 1).all()
+    if spec.output is None and (one_hot or (scores.shape[1] == 1 and not (scores % 1).any())):
+        raise refuse("The endpoint answers with class labels only. Its scores are needed.")
+    return full_spec(found.model_copy(update={"decimals": _decimals(spec, scores)}), scores)
+
+
+def _accepted_input(transport: Transport, spec: ModelSpec) -> tuple[InputSpec, Floats]:
+    """The one way of sending an image that works, and the first test image's scores."""
+    declared = _declared_input(transport, spec)
+    shape: list[int | None] = declared.shape if declared else [None] * 4
+    dtype = declared.dtype if declared else spec.dtype or "float32"
+    if declared and not spec.input_name:
+        spec = spec.model_copy(update={"input_name": declared.name})
+    layouts = [spec.layout] if spec.layout or any(shape[1:]) else ["nchw", "nhwc"]
+    untried = spec.protocol == "kserve-v2" and spec.binary is None
+    accepted: dict[str, tuple[InputSpec, Floats]] = {}
+    failures = []
+    for binary, layout in product([True, False] if untried else [spec.binary], layouts):
+        if any(found.binary != binary or found.channels == 1 for found, _ in accepted.values()):
+            break  # With one channel, both layouts are the same numbers.
+        guess = input_spec(
+            spec.model_copy(update={"binary": binary, "layout": layout}), shape, dtype
+        )
+        caller = Caller(transport, guess, FEW_ATTEMPTS if untried or layouts[1:] else ATTEMPTS)
+        try:
+            accepted[guess.layout] = guess, caller.scores(probe_images(guess)[:1])
+        except RequestFailed as failure:
+            failures.append(failure)
+    if len(accepted) > 1:
+        raise refuse('The endpoint takes either layout. Give spec.layout: "nchw" or "nhwc".')
+    if not accepted:
+        raise failures[-1]
+    return next(iter(accepted.values()))
+
+
+def _declared_input(transport: Transport, spec: ModelSpec) -> Declared | None:
+    """Metadata is optional: whatever is missing or unreadable just says nothing."""
+    wire = WIRES[spec.protocol]
+    if wire.metadata_path is None:
+        return None
+    try:
+        reply = transport.send("GET", wire.metadata_path(transport.path), attempts=FEW_ATTEMPTS)
+        inputs = wire.read_metadata(orjson.loads(reply.content))
+    except (RequestFailed, LookupError, ValueError, TypeError, AttributeError):
+        return None
+    if len(inputs) > 1:
+        raise refuse(f"The model has {len(inputs)} inputs. An image classifier with one is needed.")
+    return inputs[0] if inputs and len(inputs[0].shape) > 1 else None
+
+
+def _discover_listings(transport: Transport, spec: ModelSpec) -> FullSpec:
+    if spec.preprocess not in (None, "raw"):
+        raise refuse(
+            "An image endpoint gets PNG files and normalises them itself: drop spec.preprocess."
+        )
+    sized = spec.model_copy(update={"size": spec.size or (224, 224), "layout": "nhwc"})
+    found = input_spec(sized, [1, None, None, None], "uint8")
+    listings = Caller(transport, found, ATTEMPTS).rows(probe_images(found))
+    scores = np.array([score for listing in listings for score in listing.values()])
+    if scores.min() < 0 or scores.max() > 1 or (spec.output or "").endswith("logits"):
+        raise refuse("An image endpoint's scores must be probabilities, from 0 to 1.")
+    if np.isin(scores, (0, 1)).all() and spec.output is None:
+        raise refuse("The endpoint answers with class labels only. Its scores are needed.")
+    seen, listed = {label for listing in listings for label in listing}, min(map(len, listings))
+    if spec.labels and (unknown := seen - set(spec.labels)):
+        raise refuse(f"The endpoint has the label {min(unknown)[:100]!r}, which spec.labels lacks.")
+    sums = np.array([sum(listing.values()) for listing in listings])
+    output = spec.output or ("multilabel-probabilities" if sums.max() > 1.05 else "probabilities")
+    known = len(spec.labels or seen)
+    short = output == "probabilities" and sums.min() < 0.98 and not spec.labels
+    exact_pair = spec.labels and known == 2 and output == "probabilities"
+    cut_off = spec.top_k is not None or ((known > listed or short) and not exact_pair)
+    fields: dict[str, Any] = {
+        "output": output,
+        "decimals": _decimals(spec, scores),
+        "top_k": spec.top_k or (listed if cut_off else None),
+        "classes": None if cut_off and not spec.labels else known,
+    }
+    return FullSpec(**dict(found) | fields)
+
+
+def _decimals(spec: ModelSpec, scores: Floats) -> int | None:
+    """The places to which the scores are rounded, allowing for a trip through float32."""
+    if spec.decimals is not None:
+        return spec.decimals
+    slack = 1e-7 * np.abs(scores)
+    fitting = (n for n in range(1, 7) if (np.abs(scores - scores.round(n)) <= slack).all())
+    return next((n for n in fitting if 20 * slack.max() < 10.0**-n or n < 5), None)

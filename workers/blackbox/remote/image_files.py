@@ -1,0 +1,41 @@
+"""Plain image endpoints, like TorchServe's and Hugging Face's: one PNG in, labelled scores out."""
+
+from typing import Any
+
+import orjson
+from numpy.typing import NDArray
+
+from schemas.models import InputSpec
+from workers.blackbox.remote.transport import Reply
+from workers.blackbox.remote.wire import Wire
+from workers.images import encode_png
+
+SCORE_KEYS = ("score", "probability", "confidence")
+
+
+def encode(tensor: NDArray[Any], spec: InputSpec) -> tuple[bytes, dict[str, str]]:
+    (levels,) = tensor
+    return encode_png(levels), {"content-type": "image/png"}
+
+
+def decode(reply: Reply, spec: InputSpec) -> list[Any]:
+    return [_listing(orjson.loads(reply.content))]
+
+
+def _listing(value: Any) -> dict[str, float]:
+    """Read {label: score} or [{"label", "score"}], perhaps wrapped in a list or `predictions`."""
+    match value:
+        case {"predictions": inner} | [dict() | list() as inner]:
+            return _listing(inner)
+        case {"label": label} if scores := [value[key] for key in SCORE_KEYS if key in value]:
+            return {str(label): float(scores[0])}
+        case [dict(), *_]:
+            return {label: score for entry in value for label, score in _listing(entry).items()}
+        case dict() if value and all(isinstance(score, int | float) for score in value.values()):
+            return {label: float(score) for label, score in value.items()}
+    raise ValueError(
+        'scores are needed, not labels only: {"cat": 0.9} or [{"label": "cat", "score": 0.9}].'
+    )
+
+
+WIRE = Wire(r"/predictions/[^/]+(/[^/]+)?$", encode, decode)

@@ -1,0 +1,39 @@
+"""Whose turn it is to call an endpoint."""
+
+from threading import Lock
+from time import monotonic
+from typing import Protocol
+
+
+class Turns(Protocol):
+    def take(self, ticket: str) -> float:
+        """0 if the request may go now; otherwise the seconds to wait before asking again."""
+
+    def give_back(self, ticket: str) -> None: ...
+
+    def pause(self, seconds: float) -> None:
+        """Let no request go for this long."""
+
+
+class LocalTurns:
+    """The rate limit of a process that calls the endpoint alone."""
+
+    def __init__(self, rate: float | None) -> None:
+        self._interval = 1 / rate if rate else 0
+        self._next = 0.0
+        self._lock = Lock()
+
+    def take(self, ticket: str) -> float:
+        with self._lock:
+            now = monotonic()
+            if now < self._next:
+                return self._next - now
+            self._next = now + self._interval
+            return 0
+
+    def give_back(self, ticket: str) -> None:
+        """Nothing to do: within a process the transport holds the limit on concurrency."""
+
+    def pause(self, seconds: float) -> None:
+        with self._lock:
+            self._next = max(self._next, monotonic() + seconds)

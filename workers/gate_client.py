@@ -1,0 +1,130 @@
+"""The service's side of a gate: hand over an image and a plan, and get the aggregate back."""
+
+from base64 import b64encode
+from contextlib import suppress
+from typing import TypeVar
+
+import numpy as np
+import orjson
+from pydantic import BaseModel, ValidationError
+
+from schemas.errors import TYPE_PREFIX, Cause, Problem, SaliqError
+from schemas.explanations import Prediction
+from schemas.gate import ExplainedClass, GateInfo, MeasurementState, Release
+from schemas.models import FullSpec, ModelSpec
+from schemas.plans import Plan
+from workers import images
+from workers.blackbox.remote.transport import ALL_ATTEMPTS, RequestFailed, Transport
+from workers.measure import Measurement, Monitor
+from workers.methods import METHODS
+from workers.methods.interface import Aggregate, Pixels, State
+from workers.planning import canvas_of
+
+Document = TypeVar("Document", bound=BaseModel)
+
+RESTARTS = 3
+"""How often a measurement is asked for again after the gate has lost it."""
+
+
+class GateClient:
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+
+    def describe(self, spec: ModelSpec, attempts: int = ALL_ATTEMPTS) -> FullSpec:
+        """The gate feeds and reads its model itself, so our side deals in pixels and log-odds."""
+        info = self._call(GateInfo, "GET", "/v1/gate", attempts=attempts)
+        ours = {
+            name: getattr(spec, name) for name in ("protocol", "concurrency", "rate", "timeout")
+        }
+        return FullSpec(
+            preprocess="raw" if info.eight_bit else "unit",
+            layout="nchw",
+            dtype="uint8" if info.eight_bit else "float32",
+            output="logits",
+            **ours | info.model_dump(exclude={"eight_bit"}),
+        )
+
+    def measure(
+        self, spec: FullSpec, image: Pixels, plan: Plan, state: State, monitor: Monitor
+    ) -> Measurement:
+        if self.describe(spec) != spec:
+            raise SaliqError(
+                Cause.INVALID_MODEL, "The gate's model has changed. Register it again."
+            )
+        body = {
+            "image": b64encode(images.as_png(image)).decode(),
+            "plan": plan.model_dump(mode="json", include=set(Plan.model_fields)),
+        }
+        for _ in range(RESTARTS):
+            started = self._call(MeasurementState, "POST", "/v1/measurements", orjson.dumps(body))
+            if release := self._follow(started, monitor):
+                return _measurement(release, METHODS[plan.method].calls(plan, canvas_of(spec)))
+        raise SaliqError(Cause.ENDPOINT_FAILED, "The gate keeps losing the measurement.")
+
+    def _follow(self, state: MeasurementState, monitor: Monitor) -> Release | None:
+        path = f"/v1/measurements/{state.id}"
+        while state.release is None:
+            if state.error:
+                raise self._relayed(state.error)
+            try:
+                monitor(state.progress)
+            except Exception:
+                with suppress(SaliqError):
+                    self._transport.send("DELETE", self._path(path), attempts=1)
+                raise
+            try:
+                state = self._call(MeasurementState, "GET", path)
+            except SaliqError as error:
+                if error.cause != Cause.NOT_FOUND:
+                    raise
+                return None
+        return state.release
+
+    def _path(self, path: str) -> str:
+        return self._transport.path.rstrip("/") + path
+
+    def _call(
+        self,
+        kind: type[Document],
+        method: str,
+        path: str,
+        body: bytes | None = None,
+        attempts: int = ALL_ATTEMPTS,
+    ) -> Document:
+        headers = {"content-type": "application/json"}
+        try:
+            reply = self._transport.send(method, self._path(path), body, headers, attempts)
+        except RequestFailed as failure:
+            with suppress(ValidationError):
+                problem = Problem.model_validate_json(
+                    failure.reply.content if failure.reply else ""
+                )
+                if problem.type.startswith(TYPE_PREFIX) and failure.status != 401:
+                    raise self._relayed(problem) from None
+            raise
+        try:
+            return kind.model_validate_json(reply.content)
+        except ValidationError:
+            raise self._transport.malformed(reply, "it is not a saliq gate's.") from None
+
+    def _relayed(self, problem: Problem) -> SaliqError:
+        detail = self._transport.endpoint.scrub(problem.detail)[:500]
+        return SaliqError(problem.error().cause, f"The gate says: {detail}")
+
+
+def _measurement(release: Release, calls: int) -> Measurement:
+    def predicted(explained: ExplainedClass) -> Prediction:
+        name = explained.index, explained.label
+        known = (p for p in release.prediction or [] if (p.index, p.label) == name)
+        return next(known, Prediction(**dict(explained), probability=None))
+
+    return Measurement(
+        aggregate=Aggregate(
+            np.array(release.statistic), release.count, np.array(release.residual_variance), None
+        ),
+        target=predicted(release.target),
+        contrast=predicted(release.contrast) if release.contrast else None,
+        top=release.prediction,
+        calls=calls,
+        device=None,
+    )

@@ -1,0 +1,69 @@
+"""Where a measurement comes from: a model here, a prediction URL, or a gate."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import partial
+
+from schemas.endpoints import Endpoint
+from schemas.models import FullSpec, ModelSpec
+from schemas.plans import Plan
+from workers import planning
+from workers.blackbox.interface import BlackBox
+from workers.blackbox.probing import PROBES
+from workers.blackbox.remote import discovery
+from workers.blackbox.remote.boxes import TensorBox
+from workers.blackbox.remote.caller import Caller
+from workers.blackbox.remote.protocols import with_protocol
+from workers.blackbox.remote.transport import Transport
+from workers.blackbox.remote.turns import Turns
+from workers.gate_client import GateClient
+from workers.listed import MOST_UNLISTED, measure_listed
+from workers.measure import Measurement, Monitor, measure
+from workers.methods.interface import Pixels, State
+from workers.planning import AnyPlan
+
+
+@dataclass(frozen=True)
+class Source:
+    spec: FullSpec
+    measure: Callable[[Pixels, Plan, State, Monitor], Measurement]
+    probe_calls: int = 0
+    """Calls that opening it cost an endpoint. They come out of the budget."""
+
+    def complete(self, plan: AnyPlan) -> tuple[AnyPlan, Plan]:
+        """The request with its defaults filled in, and the plan for what is left of its budget."""
+        budget = planning.complete(plan, self.spec).budget or 0
+        left = plan.model_copy(update={"budget": max(1, budget - self.probe_calls)})
+        left = planning.complete(left, self.spec)
+        return left.model_copy(update={"budget": budget}), left
+
+    def notes(self) -> list[str]:
+        if self.spec.top_k is None:
+            return []
+        return [
+            f"The endpoint lists only its top {self.spec.top_k}. Where the target was not listed "
+            f"({MOST_UNLISTED:.0%} of the calls at most), its highest possible score was used."
+        ]
+
+
+def direct(box: BlackBox, spec: FullSpec) -> Source:
+    return Source(spec, partial(measure, box, spec))
+
+
+@contextmanager
+def remote(endpoint: Endpoint, spec: ModelSpec, turns: Turns | None = None) -> Iterator[Source]:
+    """Connect to a URL. Unless the spec is already full, find out the rest first."""
+    spec = with_protocol(spec, endpoint.url)
+    with closing(Transport(endpoint, spec, turns)) as transport:
+        if spec.protocol == "gate":
+            gate = GateClient(transport)
+            full = spec if isinstance(spec, FullSpec) else gate.describe(spec, discovery.ATTEMPTS)
+            yield Source(full, partial(gate.measure, full))
+            return
+        full = spec if isinstance(spec, FullSpec) else discovery.discover(transport, spec)
+        caller, probe_calls = Caller(transport, full), 0 if full is spec else len(PROBES)
+        if spec.protocol == "image":
+            yield Source(full, partial(measure_listed, caller, full), probe_calls)
+        else:
+            yield Source(full, partial(measure, TensorBox(caller, full), full), probe_calls)
