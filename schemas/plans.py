@@ -9,6 +9,7 @@ from schemas.limits import MAX_BUDGET, MAX_GRID_SIDE, MAX_PENALTIES
 
 MethodName = Literal["leg-tv", "leg"]
 Score = Literal["log-odds", "probability"]
+Reference = Literal["mean", "noise", "blur"]
 GridSide = Annotated[int, Field(ge=1, le=MAX_GRID_SIDE)]
 Penalty = Annotated[float, Field(ge=0, le=1)] | Literal["auto"]
 PenaltyPath = Annotated[list[Penalty], Field(min_length=1, max_length=MAX_PENALTIES)]
@@ -18,8 +19,8 @@ class LegOptions(Schema):
     basis: Literal["mask", "pixel"] = "mask"
     grid: tuple[GridSide, GridSide] | None = Field(None, description="[rows, columns]")
     sigma: float | None = Field(None, ge=1e-6, le=1)
-    depths: list[Annotated[float, Field(ge=0, le=1)]] | None = Field(
-        None, min_length=1, max_length=3, description="α for the mean colour, noise and a blur."
+    depths: dict[Reference, Annotated[float, Field(ge=0, le=1)]] | None = Field(
+        None, min_length=1, description="The mask basis's references, each with its α."
     )
     score: Score = "log-odds"
     design: Literal["orthogonal", "iid"] = "orthogonal"

@@ -48,9 +48,9 @@ def _from_base64(text: Any, name: str) -> bytes:
 
 
 def documented_body(schema: type[BaseModel], file_field: str, *needed: str) -> dict[str, Any]:
-    """The OpenAPI request body that `read_body` accepts. Its parts must be components."""
-    fields = schema.model_json_schema(ref_template="#/components/schemas/{model}")
-    fields.pop("$defs", None)
+    """The OpenAPI request body that `read_body` accepts."""
+    fields = schema.model_json_schema()
+    fields = _inlined(fields, fields.pop("$defs"))
 
     def with_file(**file: str) -> dict[str, Any]:
         properties = {file_field: {"type": "string", **file}, **fields["properties"]}
@@ -62,3 +62,13 @@ def documented_body(schema: type[BaseModel], file_field: str, *needed: str) -> d
         "application/json": with_file(contentEncoding="base64"),
     }
     return {"requestBody": {"required": True, "content": content}}
+
+
+def _inlined(node: Any, definitions: dict[str, Any]) -> Any:
+    """The document's components describe replies, which lack the write-only fields."""
+    if isinstance(node, list):
+        return [_inlined(item, definitions) for item in node]
+    if not isinstance(node, dict):
+        return node
+    merged = definitions.get(node.get("$ref", "").rpartition("/")[2], {}) | node
+    return {key: _inlined(value, definitions) for key, value in merged.items() if key != "$ref"}

@@ -14,7 +14,7 @@ from schemas.gate import ExplainedClass, GateInfo, MeasurementState, Release
 from schemas.models import FullSpec, ModelSpec
 from schemas.plans import Plan
 from workers import images
-from workers.blackbox.remote.transport import ALL_ATTEMPTS, RequestFailed, Transport
+from workers.blackbox.remote.transport import ALL_ATTEMPTS, Body, RequestFailed, Transport
 from workers.measure import Measurement, Monitor
 from workers.methods import METHODS
 from workers.methods.interface import Aggregate, Pixels, State
@@ -56,7 +56,7 @@ class GateClient:
             "plan": plan.model_dump(mode="json", include=set(Plan.model_fields)),
         }
         for _ in range(RESTARTS):
-            started = self._call(MeasurementState, "POST", "/v1/measurements", orjson.dumps(body))
+            started = self._call(MeasurementState, "POST", "/v1/measurements", [orjson.dumps(body)])
             if release := self._follow(started, monitor):
                 return _measurement(release, METHODS[plan.method].calls(plan, canvas_of(spec)))
         raise SaliqError(Cause.ENDPOINT_FAILED, "The gate keeps losing the measurement.")
@@ -88,7 +88,7 @@ class GateClient:
         kind: type[Document],
         method: str,
         path: str,
-        body: bytes | None = None,
+        body: Body = (),
         attempts: int = ALL_ATTEMPTS,
     ) -> Document:
         headers = {"content-type": "application/json"}

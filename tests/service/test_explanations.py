@@ -174,6 +174,8 @@ def test_every_reference_in_the_openapi_document_resolves(api):
     defined = {f"#/components/schemas/{name}" for name in reply.json()["components"]["schemas"]}
     assert "#/components/schemas/ModelSpec" in referenced
     assert referenced <= defined
+    body = reply.json()["paths"]["/v1/models"]["post"]["requestBody"]["content"]["application/json"]
+    assert body["schema"]["properties"]["spec"]["properties"]["headers"]["writeOnly"]
 
 
 def test_an_unknown_route_is_a_problem_too(api):

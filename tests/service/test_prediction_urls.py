@@ -107,7 +107,7 @@ def test_a_top_k_endpoint_is_perturbed_gently_or_fails_with_the_cause(api, uploa
         assert "left the endpoint's top 3" in api.failure(model, budget=600)
     assert "only its top 3" in done["result"]["notes"][-1]
     expected = api.explain(uploaded[0], budget=600, options=done["request"]["options"])
-    assert done["request"]["options"]["depths"] == [0.7]
+    assert done["request"]["options"]["depths"] == {"mean": 0.7}
     assert toys.correlation(api.array(done), api.array(expected)) > 0.98
 
 

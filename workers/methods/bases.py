@@ -4,16 +4,16 @@ pixel   centre = x₀, direction = one colour channel; each channel is estimated
 mask    centre = ref + α·(x₀ − ref), direction = x₀ − ref; several depths are averaged.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
+from schemas.plans import Reference
 from workers.methods.interface import Floats, Pixels
 from workers.methods.references import REFERENCES
 from workers.methods.upsampling import upsample
 
-MASK_REFERENCES = ("mean", "noise", "blur")
 NOISE_PIXELS = 16
 """A cell with fewer pixels would print the noise's own pattern into the map, so it gets grey."""
 
@@ -47,10 +47,9 @@ def pixel_probes(image: Pixels, margin: float) -> list[Probe]:
     return [Probe(centre, axis, smooth=False) for axis in axes]
 
 
-def mask_probes(image: Pixels, depths: Sequence[float], cells: int) -> list[Probe]:
-    """One probe for each α, from as many of the references."""
+def mask_probes(image: Pixels, depths: Mapping[Reference, float], cells: int) -> list[Probe]:
     probes = []
-    for name, alpha in zip(MASK_REFERENCES, depths, strict=False):
+    for name, alpha in depths.items():
         too_fine = name == "noise" and image[0].size < NOISE_PIXELS * cells
         reference = np.full_like(image, 0.5) if too_fine else REFERENCES[name](image)
         direction = image - reference

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from schemas.errors import Cause, SaliqError
 from schemas.limits import MAX_GRID_SIDE
-from schemas.plans import LegOptions, Plan
+from schemas.plans import LegOptions, Plan, Reference
 from workers.methods.covariance import Covariance
 from workers.methods.interface import Canvas
 
@@ -15,9 +15,9 @@ SIGMA = {"mask": 0.21, "pixel": 0.004}
 """A frame's entries are at most √2, so the mask basis's keeps α + z within 0..1."""
 COARSE_SIGMA = 0.02
 """The pixel basis's σ where 8-bit inputs or rounded scores would swallow a smaller one."""
-DEPTHS = (0.3, 0.5, 0.3)
+DEPTHS: dict[Reference, float] = {"mean": 0.3, "noise": 0.5, "blur": 0.3}
 """The mask basis's α for each reference. A small budget takes the first few."""
-SHALLOW_DEPTHS = (0.7, 0.7, 0.7)
+SHALLOW_DEPTHS: dict[Reference, float] = {"mean": 0.7, "blur": 0.7}
 """Where the target has to stay near the top to have a score at all."""
 MOST_CHECKS, FEWEST_CHECKS = 64, 16
 """Check pairs for each channel of the estimate."""
@@ -29,7 +29,7 @@ class Schedule:
     options: LegOptions
     grid: tuple[int, int]
     sigma: float
-    depths: tuple[float, ...]
+    depths: dict[Reference, float]
     probes: int
     draws: int
     """For each probe: mirrored pairs in whole frames, or single independent draws."""
@@ -72,7 +72,7 @@ def complete(plan: Plan, canvas: Canvas) -> Plan:
     if options.grid and not plan.budget and options.basis == "pixel":
         budget = 1 + 2 * canvas.channels * (options.grid[0] * options.grid[1] + MOST_CHECKS)
     chosen = schedule(plan.model_copy(update={"budget": budget}), canvas)
-    depths = list(chosen.depths) or None
+    depths = chosen.depths or None
     options = options.model_copy(
         update={"grid": chosen.grid, "sigma": chosen.sigma, "depths": depths}
     )
@@ -89,9 +89,8 @@ def schedule(plan: Plan, canvas: Canvas) -> Schedule:
     mask = options.basis == "mask"
     coarse = canvas.eight_bit or canvas.rounded
     sigma = options.sigma or (COARSE_SIGMA if coarse and not mask else SIGMA[options.basis])
-    depths = (
-        tuple(options.depths or (SHALLOW_DEPTHS if canvas.top_only else DEPTHS)) if mask else ()
-    )
+    alphas = options.depths or (SHALLOW_DEPTHS if canvas.top_only else DEPTHS)
+    depths = [(name, alphas[name]) for name in DEPTHS if mask and name in alphas]
     for grid in [options.grid] if options.grid else _grids(canvas, MOST_CELLS[options.basis]):
         cells = grid[0] * grid[1]
         for probes in range(len(depths), 0, -1) if mask else [canvas.channels]:
@@ -107,7 +106,7 @@ def schedule(plan: Plan, canvas: Canvas) -> Schedule:
                 checks = min(most, share // 2 - draws)
                 needed = 1 + 2 * probes * (cells + fewest)
             if needed <= budget:
-                return Schedule(options, grid, sigma, depths[:probes], probes, draws, checks)
+                return Schedule(options, grid, sigma, dict(depths[:probes]), probes, draws, checks)
     advice = ", or choose a coarser grid" if options.grid else ""
     raise SaliqError(
         Cause.BUDGET_TOO_SMALL,

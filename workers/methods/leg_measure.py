@@ -44,11 +44,12 @@ class Chunk:
 
 
 def margin(run: Schedule, canvas: Canvas) -> float:
-    """How far x₀ is pulled in from black and white, so that an 8-bit input does not clip a pair.
+    """How far x₀ is pulled in from black and white, so that an 8-bit input seldom clips a pair.
 
-    A cell's standard deviation is at most 2σ; the margin is three times that.
+    A cell's standard deviation is at most 2σ, so on pure white one pair in eight still touches the
+    limit. A wider margin moves x₀ so far that the map changes more than it does by that clipping.
     """
-    return min(0.5, 6 * run.sigma) if canvas.eight_bit and not run.mask else 0.0
+    return min(0.5, 3 * run.sigma) if canvas.eight_bit and not run.mask else 0.0
 
 
 def measure(f: Objective, image: Pixels, plan: Plan, canvas: Canvas, state: State) -> Aggregate:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import ndimage
 
+from schemas.plans import Reference
 from workers.methods.interface import Pixels
 
 
@@ -13,9 +14,9 @@ def mean_colour(image: Pixels) -> Pixels:
     return np.broadcast_to(colour.astype(np.float32), image.shape)
 
 
-def blur(image: Pixels, width: float = 10) -> Pixels:
-    """A Gaussian blur whose σ is `width` pixels at 224 × 224, and grows with the image."""
-    sigma = width * np.sqrt(image[0].size) / 224
+def blur(image: Pixels) -> Pixels:
+    """A Gaussian blur whose σ is 10 pixels at 224 × 224, and grows with the image."""
+    sigma = 10 * np.sqrt(image[0].size) / 224
     return ndimage.gaussian_filter(image, (0, sigma, sigma))
 
 
@@ -24,10 +25,8 @@ def noise(image: Pixels) -> Pixels:
     return np.random.default_rng(0).random(image.shape, dtype=np.float32)
 
 
-REFERENCES: dict[str, Callable[[Pixels], Pixels]] = {
-    "black": np.zeros_like,
+REFERENCES: dict[Reference, Callable[[Pixels], Pixels]] = {
     "mean": mean_colour,
     "noise": noise,
-    "white": np.ones_like,
     "blur": blur,
 }

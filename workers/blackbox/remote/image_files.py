@@ -6,16 +6,16 @@ import orjson
 from numpy.typing import NDArray
 
 from schemas.models import InputSpec
-from workers.blackbox.remote.transport import Reply
+from workers.blackbox.remote.transport import Body, Reply
 from workers.blackbox.remote.wire import Wire
 from workers.images import encode_png
 
 SCORE_KEYS = ("score", "probability", "confidence")
 
 
-def encode(tensor: NDArray[Any], spec: InputSpec) -> tuple[bytes, dict[str, str]]:
+def encode(tensor: NDArray[Any], spec: InputSpec) -> tuple[Body, dict[str, str]]:
     (levels,) = tensor
-    return encode_png(levels), {"content-type": "image/png"}
+    return [encode_png(levels)], {"content-type": "image/png"}
 
 
 def decode(reply: Reply, spec: InputSpec) -> list[Any]:

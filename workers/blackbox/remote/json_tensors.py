@@ -7,7 +7,7 @@ import orjson
 from numpy.typing import NDArray
 
 from schemas.models import InputSpec
-from workers.blackbox.remote.transport import Reply
+from workers.blackbox.remote.transport import Body, Reply
 from workers.blackbox.remote.wire import Declared, Wire, chosen_output, dimensions
 
 TENSORFLOW_TYPES = {
@@ -18,10 +18,10 @@ TENSORFLOW_TYPES = {
 }
 
 
-def encode(key: str, tensor: NDArray[Any], spec: InputSpec) -> tuple[bytes, dict[str, str]]:
+def encode(key: str, tensor: NDArray[Any], spec: InputSpec) -> tuple[Body, dict[str, str]]:
     value = {spec.input_name: tensor} if key == "inputs" and spec.input_name else tensor
     body = orjson.dumps({key: value}, option=orjson.OPT_SERIALIZE_NUMPY)
-    return body, {"content-type": "application/json"}
+    return [body], {"content-type": "application/json"}
 
 
 def decode(reply: Reply, spec: InputSpec) -> list[Any]:

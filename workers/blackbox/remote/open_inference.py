@@ -7,7 +7,7 @@ import orjson
 from numpy.typing import NDArray
 
 from schemas.models import InputSpec
-from workers.blackbox.remote.transport import Reply
+from workers.blackbox.remote.transport import Body, Reply
 from workers.blackbox.remote.wire import Declared, Wire, chosen_output, dimensions
 
 HEADER_LENGTH = "inference-header-content-length"
@@ -17,7 +17,7 @@ def _numpy_name(datatype: str) -> str:
     return datatype.lower().replace("fp", "float")
 
 
-def encode(tensor: NDArray[Any], spec: InputSpec) -> tuple[bytes, dict[str, str]]:
+def encode(tensor: NDArray[Any], spec: InputSpec) -> tuple[Body, dict[str, str]]:
     datatype = spec.dtype.replace("float", "fp").upper()
     entry: dict[str, Any] = {
         "name": spec.input_name or "input-0",
@@ -30,13 +30,13 @@ def encode(tensor: NDArray[Any], spec: InputSpec) -> tuple[bytes, dict[str, str]
     if not spec.binary:
         entry["data"] = tensor.ravel()
         body = orjson.dumps(request, option=orjson.OPT_SERIALIZE_NUMPY)
-        return body, {"content-type": "application/json"}
+        return [body], {"content-type": "application/json"}
     entry["parameters"] = {"binary_data_size": tensor.nbytes}
     request["parameters"] = {"binary_data_output": True}
     header = orjson.dumps(request)
-    raw = tensor.astype(tensor.dtype.newbyteorder("<"), copy=False)
+    raw = tensor.astype(tensor.dtype.newbyteorder("<"), copy=False).view(np.uint8)
     headers = {"content-type": "application/octet-stream", HEADER_LENGTH: str(len(header))}
-    return b"".join([header, raw.data]), headers
+    return [header, raw.data.cast("B")], headers
 
 
 def decode(reply: Reply, spec: InputSpec) -> list[Any]:

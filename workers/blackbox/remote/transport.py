@@ -1,7 +1,7 @@
 """HTTP to someone's production endpoint: limited, marked, patient, and silent about credentials."""
 
 import random
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -25,6 +25,10 @@ PATIENCE_SECONDS = 120
 """After this long, a request that has had its few attempts gets no more."""
 RETRY_AFTER_SECONDS = 600
 """The longest that one request waits, in all, at the endpoint's asking."""
+PIECE_BYTES = 2**18
+
+Body = Sequence[bytes | memoryview]
+"""A request's body, in parts: joining a batch into one would copy it with the GIL held."""
 
 
 @dataclass(frozen=True)
@@ -82,12 +86,13 @@ class Transport:
         self,
         method: str,
         path: str | None = None,
-        body: bytes | None = None,
+        body: Body = (),
         headers: Mapping[str, str] | None = None,
         attempts: int = ALL_ATTEMPTS,
     ) -> Reply:
         """A 2xx reply from the endpoint's URL, or from another path on its host."""
         url = self._url if path is None else self._url.copy_with(path=path)
+        headers = {**(headers or {}), "content-length": str(sum(map(len, body)))}
         start, failures, deferred = monotonic(), 0, 0.0
         while True:
             try:
@@ -119,7 +124,7 @@ class Transport:
             raise SaliqError(Cause.ENDPOINT_FAILED, "The connection was closed.")
 
     def _send_in_turn(
-        self, method: str, url: httpx2.URL, body: bytes | None, headers: Mapping[str, str] | None
+        self, method: str, url: httpx2.URL, body: Body, headers: Mapping[str, str]
     ) -> Reply:
         ticket, where = uuid4().hex, self.endpoint.public_url
         with self._slots:
@@ -128,7 +133,7 @@ class Transport:
                 self._sleep(wait)
             try:
                 reply = self._exchange(
-                    self._http.build_request(method, url, content=body, headers=headers)
+                    self._http.build_request(method, url, content=_pieces(body), headers=headers)
                 )
             except httpx2.RequestError as error:
                 reached = not isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout)
@@ -156,6 +161,12 @@ class Transport:
                 if monotonic() > deadline:
                     raise httpx2.ReadTimeout("the reply is too slow")
         return replace(reply, content=bytes(content))
+
+
+def _pieces(body: Body) -> Iterator[bytes]:
+    for part in body:
+        for start in range(0, len(part), PIECE_BYTES):
+            yield bytes(part[start : start + PIECE_BYTES])
 
 
 def _retry_after(reply: Reply | None) -> float:

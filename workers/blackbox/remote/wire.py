@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from numpy.typing import NDArray
 
 from schemas.models import InputSpec
-from workers.blackbox.remote.transport import Reply
+from workers.blackbox.remote.transport import Body, Reply
 
 Value = TypeVar("Value")
 
@@ -25,7 +25,7 @@ class Declared:
 class Wire:
     path: str
     """A pattern for the URL paths that plainly belong to this protocol."""
-    encode: Callable[[NDArray[Any], InputSpec], tuple[bytes, dict[str, str]]]
+    encode: Callable[[NDArray[Any], InputSpec], tuple[Body, dict[str, str]]]
     decode: Callable[[Reply, InputSpec], list[Any]]
     """For each image its scores, or a dict from label to score. It may raise on nonsense."""
     metadata_path: Callable[[str], str] | None = None
