@@ -20,8 +20,12 @@ RECIPES = {
     "default": Plan(),
     "pixel basis": Plan(budget=6000, options={"basis": "pixel"}),
 }
-# Other noise than the field that the mask basis has seen.
-MASKINGS = REFERENCES | {"noise": lambda x: np.random.default_rng(1).random(x.shape, np.float32)}
+MASKINGS = REFERENCES | {
+    "black": np.zeros_like,
+    "white": np.ones_like,
+    # Other noise than the field that the mask basis has seen.
+    "noise": lambda image: np.random.default_rng(1).random(image.shape, np.float32),
+}
 SHARES = np.concatenate([np.geomspace(0.002, 0.1, 16), np.linspace(0.1, 1, 24)[1:]])
 
 

@@ -1,6 +1,7 @@
 """Prediction URLs and the gate, against an upload. Run `python -m benchmarks.remote` when idle."""
 
 import argparse
+import json
 from contextlib import contextmanager
 from multiprocessing import get_context
 from statistics import median
@@ -13,7 +14,7 @@ from scipy.special import softmax
 from benchmarks.speed import PHOTO, timed
 from service.all_in_one import SAMPLE
 from tests.support import toys
-from tests.support.endpoints import IMAGE, V1, V2, endpoint, hugging_face, wiretap
+from tests.support.endpoints import IMAGE, V1, V2, Handler, endpoint, hugging_face, wiretap
 from tests.support.processes import gate, serving
 from tests.support.servers import model_server
 from workers.blackbox.hub import built_in_onnx
@@ -23,11 +24,20 @@ MOBILENET = "mobilenet-v3-small"
 LATENCY = 0.05
 
 
-def _serve_with_latency(pipe):
-    def model(batch):
-        return softmax(batch[:, 0, 10, :10].astype("f"), axis=1)
+class Unread(Handler):
+    """Only counts a request's images: parsing them would add to the latency that is being set."""
 
-    with endpoint(model, latency=LATENCY) as server:
+    def decode(self, body):
+        if self.path == V2:
+            header = body[: int(self.headers["inference-header-content-length"])]
+            return range(json.loads(header)["inputs"][0]["shape"][0])
+        return range(body.count(b"]]]") if self.path == V1 else 1)
+
+
+def _serve_with_latency(pipe):
+    rng = np.random.default_rng(0)
+    with endpoint(lambda batch: rng.dirichlet(np.ones(10), len(batch)), latency=LATENCY) as server:
+        server.RequestHandlerClass = Unread
         pipe.send(server.url)
         pipe.recv()
 
@@ -100,20 +110,43 @@ def real_servers(api):
                 print(f"{name} {path}, binary={binary}: correlation {agreement:.6f}")
 
 
-def eight_bit(api):
+def png_classifier():
     logits = toys.predictor(built_in_onnx(MOBILENET))
     mean, std = (np.reshape(values, (3, 1, 1)) for values in PRESETS["imagenet"])
+    return lambda images: softmax(logits((images - mean) / std), axis=1)
+
+
+def eight_bit(api):
     on_white = toys.encode(ImageOps.expand(Image.open(SAMPLE), 120, "white"))
     pixel = {"options": {"basis": "pixel", "sigma": 0.02}}
-    with endpoint(lambda x: softmax(logits((x - mean) / std), axis=1), listing=hugging_face()) as s:
-        model = api.remote(s.url + IMAGE)
+    with endpoint(png_classifier()) as server:
+        model = api.remote(server.url + IMAGE)
         for name, photo in {"the sample": PHOTO, "the sample on white": on_white}.items():
             for basis, fields in {"mask": {}, "pixel": pixel}.items():
                 maps = [api.array(api.explain(m, photo, **fields)) for m in (model, MOBILENET)]
                 print(f"PNG endpoint, {name}, {basis} basis: {toys.correlation(*maps):.4f}")
 
 
-PARTS = {"latency": latency, "gate": through_a_gate, "servers": real_servers, "8-bit": eight_bit}
+def coarse_scores(api):
+    listings = {
+        "4 decimals": lambda scores: hugging_face()(scores.round(4)),
+        "2 decimals": lambda scores: hugging_face()(scores.round(2)),
+        "the top 5": hugging_face(top=5),
+    }
+    for name, listing in listings.items():
+        with endpoint(png_classifier(), listing=listing) as server:
+            done = api.explain(api.remote(server.url + IMAGE), PHOTO)
+        exact = api.explain(MOBILENET, PHOTO, options=done["request"]["options"])
+        print(f"PNG endpoint, {name}: {toys.correlation(api.array(done), api.array(exact)):.4f}")
+
+
+PARTS = {
+    "latency": latency,
+    "gate": through_a_gate,
+    "servers": real_servers,
+    "8-bit": eight_bit,
+    "coarse": coarse_scores,
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
