@@ -1,5 +1,6 @@
 """What can go wrong, as an exception and as an RFC 9457 problem document."""
 
+import re
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
 from typing import Any
@@ -55,9 +56,9 @@ class SaliqError(Exception):
 
 def invalid_fields(errors: Iterable[Mapping[str, Any]]) -> SaliqError:
     """Pydantic's errors as one message. It names the fields and never repeats their values."""
-    lines = (
-        f"{'.'.join(map(str, error['loc'])) or 'body'}: "
-        f"{error['msg'].removeprefix('Value error, ')}"
-        for error in errors
-    )
+    lines = []
+    for error in errors:
+        # Other parts are a union's members, or text that was mistaken for a field's name.
+        names = [part for part in map(str, error["loc"]) if re.fullmatch(r"[\w-]{1,64}", part)]
+        lines.append(f"{'.'.join(names) or 'body'}: {error['msg'].removeprefix('Value error, ')}")
     return SaliqError(Cause.INVALID_REQUEST, "; ".join(lines))

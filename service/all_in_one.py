@@ -29,7 +29,8 @@ def serve(
     host: str, port: int, data_dir: Path, workers: int, allow_hosts: list[str] | None
 ) -> None:
     for number in STOP_SIGNALS:
-        signal.signal(number, _stop)
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # As by nohup.
+            signal.signal(number, _stop)
     data_dir = data_dir.resolve()
     with ExitStack() as stack:
         stack.enter_context(_exclusive(data_dir))

@@ -58,6 +58,9 @@ class GateClient:
         for _ in range(RESTARTS):
             started = self._call(MeasurementState, "POST", "/v1/measurements", [orjson.dumps(body)])
             if release := self._follow(started, monitor):
+                expected = len(release.residual_variance), *(plan.options.grid or ())
+                if np.shape(np.array(release.statistic, object)) != expected:
+                    raise SaliqError(Cause.ENDPOINT_FAILED, "The gate's sum does not fit the plan.")
                 return _measurement(release, METHODS[plan.method].calls(plan, canvas_of(spec)))
         raise SaliqError(Cause.ENDPOINT_FAILED, "The gate keeps losing the measurement.")
 

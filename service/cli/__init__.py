@@ -1,6 +1,8 @@
 """The `saliq` command. Each subcommand imports what it needs when it runs, to keep --help quick."""
 
 import sys
+from io import TextIOWrapper
+from typing import cast
 
 import typer
 
@@ -19,6 +21,7 @@ app.add_typer(gate.app, name="gate")
 
 
 def main() -> None:
+    cast(TextIOWrapper, sys.stdout).reconfigure(errors="replace")  # A label may be in any script.
     try:
         app(prog_name="saliq")
     except Exception as error:

@@ -161,6 +161,7 @@ def test_credentials_reach_the_endpoint_and_nothing_else(tmp_path, server):
         assert api.register(url, **spec).status_code == 422
         assert api.register(url, headers={"X-Key": "header-secret\n"}).status_code == 422
         assert api.register("http://user:12/pass-secret@127.0.0.1/").status_code == 422
+        assert api.post("/v1/models", data={f'{{"url": "{url}"}}': "1"}).status_code == 422
         for listing in ("/v1/models", f"/v1/models/{model}", "/v1/explanations"):
             assert api.get(listing).status_code == 200
         api.delete(f"/v1/models/{model}")

@@ -138,6 +138,7 @@ def test_bad_input_is_refused_at_submission(api, planted, fields, cause, words):
     [
         ({"content": b"[1]"}, "JSON object"),
         ({"content": b"\xff\xd8\xff"}, "not valid JSON"),
+        ({"content": rb'{"model": "\ud800"}'}, "not valid JSON"),
         ({"json": {"model": "m", "image": 5}}, "base64"),
         ({"data": {"model": "m", "image": "cat.jpg"}}, "image=@"),
     ],

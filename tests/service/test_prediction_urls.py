@@ -138,6 +138,7 @@ def test_scores_that_never_move_are_a_failure(api):
     ("path", "answer", "listing"),
     [
         (V1, lambda scores: scores.argmax(axis=1), None),
+        (V1, lambda scores: np.argsort(-scores)[:, :3], None),
         (V1, lambda scores: np.eye(10)[scores.argmax(axis=1)], None),
         (V1, lambda scores: np.array(["cat"] * len(scores)), None),
         (IMAGE, lambda scores: scores, lambda scores: {"label": "cat"}),

@@ -20,6 +20,7 @@ from workers.cores import usable_cores
 from workers.methods.interface import Floats, Pixels
 
 DTYPES = {"float": "float32", "double": "float64"}
+SCORE_TYPES = ("tensor(float)", "tensor(float16)", "tensor(double)")
 SHAPE_ONLY = {"Identity", "Reshape", "Flatten", "Squeeze", "Cast"}
 
 
@@ -66,7 +67,10 @@ def _read_input(session: ort.InferenceSession, spec: ModelSpec) -> InputSpec:
             f"The model has the inputs {[i.name for i in inputs]}. "
             "An image classifier with one input is needed."
         )
-    outputs = [o.name for o in session.get_outputs() if o.type.startswith("tensor(")]
+    outputs = [o.name for o in session.get_outputs() if o.type in SCORE_TYPES]
+    if not outputs:
+        found = {o.name: o.type for o in session.get_outputs()}
+        raise refuse(f"The model's outputs are {found}. Floating-point class scores are needed.")
     if spec.output_name not in outputs and (spec.output_name or len(outputs) != 1):
         raise refuse(f"Give spec.output_name: the one of {outputs} that holds the class scores.")
     if spec.input_name not in (None, inputs[0].name):

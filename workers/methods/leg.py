@@ -33,7 +33,10 @@ def estimate(aggregate: Aggregate, image: Pixels, plan: Plan, canvas: Canvas) ->
     saliency, signed = maps(leg, image, run)
     notes = []
     if not leg.any():
-        notes.append("The map is flat: the model's score did not respond to any perturbation.")
+        notes.append(
+            "The map is flat: the model's score did not respond to any perturbation. "
+            "If that is because its probability rounds to 0 or 1, have it return logits."
+        )
     elif np.mean(leg**2) < 2 * variance.mean():
         notes.append("Over half of LEG's variance is sampling noise: raise the budget.")
     if pull := margin(run, canvas):

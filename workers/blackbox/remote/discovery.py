@@ -24,9 +24,11 @@ def discover(transport: Transport, spec: ModelSpec) -> FullSpec:
         return _discover_listings(transport, spec)
     found, first = _accepted_input(transport, spec)
     scores = np.vstack([first, Caller(transport, found, ATTEMPTS).scores(probe_images(found)[1:])])
-    one_hot = np.isin(scores, (0, 1)).all() and (scores.sum(axis=1) == 1).all()
-    if spec.output is None and (one_hot or (scores.shape[1] == 1 and not (scores % 1).any())):
-        raise refuse("The endpoint answers with class labels only. Its scores are needed.")
+    if spec.output is None and scores.any() and not (scores % 1).any():
+        raise refuse(
+            "The endpoint answers with whole numbers, which look like class labels. "
+            "Its scores are needed; if these are its scores, give spec.output."
+        )
     return full_spec(found.model_copy(update={"decimals": _decimals(spec, scores)}), scores)
 
 
