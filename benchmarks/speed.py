@@ -52,7 +52,7 @@ class Bare:
         return runs * self.runners * self.batch / seconds
 
 
-def throughput(model, repeats):
+def throughput(model, repeats, method="leg-tv"):
     onnx = built_in_onnx(model)
     shapes = [(1, 1), (1, 2), (1, 4), (1, 8), (1, 16), (usable_cores(), 8), (usable_cores(), 32)]
     candidates = [Bare(onnx, threads, batch) for threads, batch in shapes]
@@ -62,14 +62,14 @@ def throughput(model, repeats):
         api.explain(model, PHOTO, budget=100)
         rates = []
         for seed in range(repeats):
-            seconds, done = timed(api.explain, model, PHOTO, seed=seed)
+            seconds, done = timed(api.explain, model, PHOTO, seed=seed, method=method)
             seconds += timed(api.array, done)[0]
             calls = done["result"]["model_calls"]
             rates.append((calls / seconds, bare.rate(calls)))
     ours, floor = np.median(rates, axis=0)
     ratios = sorted(a / b for a, b in rates)
     print(
-        f"{model}: POST to map {ours:.0f} images/s, bare {floor:.0f} ({bare.name}); "
+        f"{model}, {method}: POST to map {ours:.0f} images/s, bare {floor:.0f} ({bare.name}); "
         f"ratio {median(ratios):.3f} (from {ratios[0]:.3f} to {ratios[-1]:.3f})"
     )
 
@@ -107,6 +107,7 @@ def memory():
 
 PARTS = {
     "mobilenet": lambda: throughput("mobilenet-v3-small", repeats=9),
+    "key-mask": lambda: throughput("mobilenet-v3-small", repeats=9, method="key-mask"),
     "resnet": lambda: throughput("resnet-18", repeats=3),
     "lp": linear_program,
     "memory": memory,

@@ -1,13 +1,19 @@
 """What to measure: the method, its options and the budget."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar, cast
 
-from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, field_validator
+from pydantic import (
+    Field,
+    ValidationError,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+)
 
 from schemas.base import Schema
 from schemas.limits import MAX_BUDGET, MAX_GRID_SIDE, MAX_PENALTIES
 
-MethodName = Literal["leg-tv", "leg"]
+MethodName = Literal["leg-tv", "leg", "key-mask"]
 Score = Literal["log-odds", "probability"]
 Reference = Literal["mean", "noise", "blur"]
 GridSide = Annotated[int, Field(ge=1, le=MAX_GRID_SIDE)]
@@ -15,14 +21,19 @@ Penalty = Annotated[float, Field(ge=0, le=1)] | Literal["auto"]
 PenaltyPath = Annotated[list[Penalty], Field(min_length=1, max_length=MAX_PENALTIES)]
 
 
-class LegOptions(Schema):
-    basis: Literal["mask", "pixel"] = "mask"
+class Options(Schema):
+    """What every method takes."""
+
     grid: tuple[GridSide, GridSide] | None = Field(None, description="[rows, columns]")
+    score: Score = "log-odds"
+
+
+class LegOptions(Options):
+    basis: Literal["mask", "pixel"] = "mask"
     sigma: float | None = Field(None, ge=1e-6, le=1)
     depths: dict[Reference, Annotated[float, Field(ge=0, le=1)]] | None = Field(
         None, min_length=1, description="The mask basis's references, each with its α."
     )
-    score: Score = "log-odds"
     design: Literal["orthogonal", "iid"] = "orthogonal"
     penalty: Penalty | PenaltyPath | None = Field(
         None, description="LEG-TV's K, or `auto`, or a list of these: the first makes the map."
@@ -39,10 +50,23 @@ class LegOptions(Schema):
             ) from None
 
 
+OPTIONS: dict[str, type[Options]] = {"leg-tv": LegOptions, "leg": LegOptions}
+Kind = TypeVar("Kind", bound=Options)
+
+
 class Plan(Schema):
     method: MethodName = "leg-tv"
     target: int | str | None = Field(None, description="A class index or label. Default: the top.")
     contrast: int | str | None = Field(None, description="A class to set the target against.")
     budget: int | None = Field(None, ge=1, le=MAX_BUDGET, description="The most model calls.")
     seed: int = Field(0, ge=0, lt=2**63)
-    options: LegOptions = LegOptions()
+    options: LegOptions | Options = Field(default_factory=dict, validate_default=True)
+
+    @field_validator("options", mode="before")
+    @classmethod
+    def _of_the_method(cls, value: Any, info: ValidationInfo) -> Options:
+        return OPTIONS.get(info.data.get("method", "leg-tv"), Options).model_validate(value)
+
+    def options_as(self, kind: type[Kind]) -> Kind:
+        """The options, for the method that knows their type."""
+        return cast(Kind, self.options)

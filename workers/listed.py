@@ -46,7 +46,7 @@ def measure_listed(
                     Cause.MODEL_FAILED,
                     f"{labels[index]!r} left the endpoint's top {len(listed)} in over "
                     f"{MOST_UNLISTED:.0%} of the calls, so its score is unknown there. Have the "
-                    "endpoint list more classes, raise options.depths, or use the pixel basis.",
+                    "endpoint list more classes, or use LEG with higher depths or the pixel basis.",
                 )
         monitor(progress)
 

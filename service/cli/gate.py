@@ -44,8 +44,9 @@ def gate(
     min_budget: Annotated[int, Option(help="The fewest model calls in a measurement.")] = 200,
     max_budget: Annotated[int, Option(help="The most model calls in a measurement.")] = 50_000,
     min_cells: Annotated[int, Option(help="The coarsest grid.")] = 16,
-    min_sigma: Annotated[float, Option(help="The smallest perturbation.")] = 0.002,
-    max_sigma: Annotated[float, Option(help="The largest perturbation.")] = 0.3,
+    min_sigma: Annotated[float, Option(help="LEG's smallest perturbation.")] = 0.002,
+    max_sigma: Annotated[float, Option(help="LEG's largest perturbation.")] = 0.3,
+    method: Annotated[list[str] | None, Option(help="Allow only this method. Repeatable.")] = None,
     release_prediction: Annotated[
         bool, Option(help="Also release the original image's top classes and probabilities.")
     ] = False,
@@ -60,7 +61,9 @@ def gate(
     from service.gate import server
     from service.gate.policy import Policy
 
-    policy = Policy(min_budget, max_budget, min_cells, min_sigma, max_sigma, release_prediction)
+    policy = Policy(
+        min_budget, max_budget, min_cells, min_sigma, max_sigma, release_prediction, method or []
+    )
     model_spec = ModelSpec.model_validate(spec_argument(spec, preprocess))
     server.serve(model, model_spec, policy, _ledger(context, state_dir), host, port, quota)
 

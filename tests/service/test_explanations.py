@@ -124,6 +124,7 @@ def test_the_list_is_paged_newest_first(api, planted):
         ({"options": {"penalty": 2}}, "invalid-request", "from 0 to 1"),
         ({"options": "{grid"}, "invalid-request", "not valid JSON"),
         ({"method": "leg", "options": {"penalty": 0.1}}, "invalid-request", "only leg-tv"),
+        ({"method": "key-mask", "options": {"sigma": 0.1}}, "invalid-request", "options.sigma"),
         ({"method": "magic"}, "invalid-request", "'leg-tv'"),
     ],
 )

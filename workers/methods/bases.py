@@ -26,6 +26,12 @@ class Probe:
     direction: Pixels
     smooth: bool
 
+    @classmethod
+    def toward(cls, reference: Pixels, image: Pixels, alpha: float = 0) -> "Probe":
+        """x = ref + (α + z)·(x₀ − ref)."""
+        direction = image - reference
+        return cls(reference + alpha * direction, direction, smooth=True)
+
     def compose(self, z: Floats, *, mirrored: bool) -> Pixels:
         """The images for z (n × rows × columns), followed by those for −z if `mirrored`."""
         channels, height, width = self.centre.shape
@@ -52,7 +58,5 @@ def mask_probes(image: Pixels, depths: Mapping[Reference, float], cells: int) ->
     for name, alpha in depths.items():
         too_fine = name == "noise" and image[0].size < NOISE_PIXELS * cells
         reference = np.full_like(image, 0.5) if too_fine else REFERENCES[name](image)
-        direction = image - reference
-        centre = reference + alpha * direction
-        probes.append(Probe(centre, direction, smooth=True))
+        probes.append(Probe.toward(reference, image, alpha))
     return probes

@@ -22,6 +22,11 @@ Floats = NDArray[np.float64]
 State = dict[str, NDArray[Any]]
 """How far a measurement has come. Save it between batches, and pass it in again to resume."""
 
+FLAT_NOTE = (
+    "The map is flat: the model's score did not respond to any perturbation. "
+    "If that is because its probability rounds to 0 or 1, have it return logits."
+)
+
 
 @dataclass(frozen=True)
 class Canvas:

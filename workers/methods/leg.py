@@ -10,9 +10,9 @@ and a cell of ĝ has variance (residual variance / n) · diag(Σ⁻¹).
 import numpy as np
 
 from schemas.errors import Cause, SaliqError
-from schemas.plans import Plan
+from schemas.plans import LegOptions, Plan
 from workers.methods import leg_budget
-from workers.methods.interface import Aggregate, Canvas, Floats, Pixels, Saliency
+from workers.methods.interface import FLAT_NOTE, Aggregate, Canvas, Floats, Pixels, Saliency
 from workers.methods.leg_budget import Schedule
 from workers.methods.leg_measure import margin
 from workers.methods.references import mean_colour
@@ -20,7 +20,7 @@ from workers.methods.upsampling import upsample
 
 
 def complete(plan: Plan, canvas: Canvas) -> Plan:
-    if plan.options.penalty is not None:
+    if plan.options_as(LegOptions).penalty is not None:
         raise SaliqError(Cause.INVALID_REQUEST, "options.penalty: only leg-tv takes a penalty.")
     return leg_budget.complete(plan, canvas)
 
@@ -33,10 +33,7 @@ def estimate(aggregate: Aggregate, image: Pixels, plan: Plan, canvas: Canvas) ->
     saliency, signed = maps(leg, image, run)
     notes = []
     if not leg.any():
-        notes.append(
-            "The map is flat: the model's score did not respond to any perturbation. "
-            "If that is because its probability rounds to 0 or 1, have it return logits."
-        )
+        notes.append(FLAT_NOTE)
     elif np.mean(leg**2) < 2 * variance.mean():
         notes.append("Over half of LEG's variance is sampling noise: raise the budget.")
     if pull := margin(run, canvas):

@@ -1,11 +1,10 @@
 """How LEG spends a budget: the grid, the frames and the check pairs."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from schemas.errors import Cause, SaliqError
-from schemas.limits import MAX_GRID_SIDE
 from schemas.plans import LegOptions, Plan, Reference
+from workers.methods import grids
 from workers.methods.covariance import Covariance
 from workers.methods.interface import Canvas
 
@@ -61,12 +60,8 @@ class Schedule:
 
 def complete(plan: Plan, canvas: Canvas) -> Plan:
     """The plan with its budget, grid, σ and depths filled in."""
-    options, budget = plan.options, plan.budget or DEFAULT_BUDGET
-    if options.grid and (options.grid[0] > canvas.height or options.grid[1] > canvas.width):
-        raise SaliqError(
-            Cause.INVALID_REQUEST,
-            f"options.grid: the model's input has only {canvas.height} × {canvas.width} pixels.",
-        )
+    options, budget = plan.options_as(LegOptions), plan.budget or DEFAULT_BUDGET
+    grids.require_fit(options.grid, canvas)
     if options.depths and options.basis == "pixel":
         raise SaliqError(Cause.INVALID_REQUEST, "options.depths: only the mask basis has depths.")
     if options.grid and not plan.budget and options.basis == "pixel":
@@ -85,13 +80,15 @@ def calls(plan: Plan, canvas: Canvas) -> int:
 
 def schedule(plan: Plan, canvas: Canvas) -> Schedule:
     """The finest grid that the budget covers, then the most depths, then the most frames."""
-    options, budget = plan.options, plan.budget or DEFAULT_BUDGET
+    options, budget = plan.options_as(LegOptions), plan.budget or DEFAULT_BUDGET
     mask = options.basis == "mask"
     coarse = canvas.eight_bit or canvas.rounded
     sigma = options.sigma or (COARSE_SIGMA if coarse and not mask else SIGMA[options.basis])
     alphas = options.depths or (SHALLOW_DEPTHS if canvas.top_only else DEPTHS)
     depths = [(name, alphas[name]) for name in DEPTHS if mask and name in alphas]
-    for grid in [options.grid] if options.grid else _grids(canvas, MOST_CELLS[options.basis]):
+    for grid in (
+        [options.grid] if options.grid else grids.shaped_like(canvas, MOST_CELLS[options.basis])
+    ):
         cells = grid[0] * grid[1]
         for probes in range(len(depths), 0, -1) if mask else [canvas.channels]:
             share = (budget - 1) // probes
@@ -113,14 +110,3 @@ def schedule(plan: Plan, canvas: Canvas) -> Schedule:
         f"A {grid[0]} × {grid[1]} grid in the {options.basis} basis needs {needed} model calls, "
         f"but the budget is {budget}. Raise the budget{advice}.",
     )
-
-
-def _grids(canvas: Canvas, most: int) -> Iterator[tuple[int, int]]:
-    """Grids shaped like the input, from the finest down to about 4 × 4."""
-    long, short = max(canvas.height, canvas.width), min(canvas.height, canvas.width)
-    for n in range(min(long, MAX_GRID_SIDE), 0, -1):
-        m = max(1, round(n * short / long))
-        if n * m <= most:
-            yield (n, m) if canvas.height >= canvas.width else (m, n)
-            if n * m <= 16:
-                return

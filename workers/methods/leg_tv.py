@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import stdtrit
 
-from schemas.plans import Plan
+from schemas.plans import LegOptions, Plan
 from workers.methods import leg, leg_budget
 from workers.methods.interface import Aggregate, Canvas, Pixels, Saliency
 from workers.methods.leg_budget import Schedule
@@ -17,8 +17,9 @@ MISS_RATE = 0.05
 
 
 def complete(plan: Plan, canvas: Canvas) -> Plan:
-    if plan.options.penalty is None:
-        options = plan.options.model_copy(update={"penalty": PENALTY[plan.options.basis]})
+    options = plan.options_as(LegOptions)
+    if options.penalty is None:
+        options = options.model_copy(update={"penalty": PENALTY[options.basis]})
         plan = plan.model_copy(update={"options": options})
     return leg_budget.complete(plan, canvas)
 
@@ -26,7 +27,7 @@ def complete(plan: Plan, canvas: Canvas) -> Plan:
 def estimate(aggregate: Aggregate, image: Pixels, plan: Plan, canvas: Canvas) -> Saliency:
     run = leg_budget.schedule(plan, canvas)
     plain = leg.estimate(aggregate, image, plan, canvas)
-    asked = plan.options.penalty
+    asked = run.options.penalty
     wanted = asked if isinstance(asked, list) else [asked]
     reach = _reach(run)
     penalties, paths = [], []
