@@ -8,7 +8,7 @@ import psutil
 import pytest
 from PIL import Image
 
-from tests.support.processes import saliq, serving, until
+from tests.support.processes import LONG, saliq, serving, until
 
 
 def family(api):
@@ -50,6 +50,20 @@ def test_a_killed_worker_is_replaced_and_its_explanation_goes_on(tmp_path):
         explanation = api.under_way(api.model(), budget=300_000)
         next(child for child in family(api) if "worker" in child.cmdline()).kill()
         assert api.poll(explanation, wait=120)["status"] == "succeeded"
+
+
+def test_an_explanation_that_kills_every_worker_fails_and_the_queue_moves_on(tmp_path):
+    with serving(tmp_path) as api:
+        model = api.model()
+        explanation, reached = api.submit(model, **LONG).json(), 0
+        for _ in range(3):
+            until(lambda before=reached: api.poll(explanation)["progress"] > before)
+            worker = next(child for child in family(api) if "worker" in child.cmdline())
+            worker.kill()
+            until(lambda dead=worker: not dead.is_running())
+            reached = api.poll(explanation)["progress"]
+        assert "died" in api.poll(explanation, wait=60)["error"]["detail"]
+        api.explain(model)
 
 
 @pytest.mark.skipif(not psutil.LINUX, reason="only Linux tells a child of its parent's death")

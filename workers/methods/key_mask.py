@@ -87,15 +87,11 @@ def measure(f: Objective, image: Pixels, plan: Plan, canvas: Canvas, state: Stat
         rng = designs.generator(plan.seed, index)
         stage = index / (rounds - 1)
         centre, z = _draw(rng, state["sum"], pairs, stage)
-        fresh = index % 3 == 2
-        probe = (
-            Probe.toward(rng.random(image.shape, np.float32), image) if fresh else steady[index % 3]
-        )
+        noisy = index % 3 == 2
+        probe = Probe.toward(rng.random(image.shape, "f"), image) if noisy else steady[index % 3]
         masks, step = np.concatenate([centre + z, centre - z]), min(f.batch_size, pairs)
-        batches = (masks[start : start + step] for start in range(0, len(masks), step))
-        scores = np.concatenate(
-            list(f.stream(partial(probe.compose, m, mirrored=False) for m in batches))
-        )
+        parts = np.split(masks, range(step, len(masks), step))
+        scores = np.hstack([*f.stream(partial(probe.compose, m, mirrored=False) for m in parts)])
         y = scores[:pairs] - scores[pairs:]
         y /= np.sqrt(np.mean(y**2)) or 1
         expected = np.einsum("nij,ij->n", z, state["sum"]) * (stage >= OPENING)
@@ -115,9 +111,8 @@ def _draw(
     field = _smooth_fields(rng, total.shape, round(_between(FIELD_CELLS, stage)), pairs)
     if stage < OPENING:
         return np.full(field.shape, 0.5), field / 2
-    rank = (
-        np.argsort(np.argsort(-total, axis=None, kind="stable")).reshape(total.shape) / total.size
-    )
+    order = np.argsort(-total, axis=None, kind="stable")
+    rank = np.argsort(order).reshape(total.shape) / total.size
     width, depth, game = rng.random((3, pairs, 1, 1))
     cut = NARROWEST_CUT * (_between(WIDEST_CUT, stage) / NARROWEST_CUT) ** width
     settled = rank < SETTLED * depth * cut

@@ -86,9 +86,8 @@ def schedule(plan: Plan, canvas: Canvas) -> Schedule:
     sigma = options.sigma or (COARSE_SIGMA if coarse and not mask else SIGMA[options.basis])
     alphas = options.depths or (SHALLOW_DEPTHS if canvas.top_only else DEPTHS)
     depths = [(name, alphas[name]) for name in DEPTHS if mask and name in alphas]
-    for grid in (
-        [options.grid] if options.grid else grids.shaped_like(canvas, MOST_CELLS[options.basis])
-    ):
+    choices = grids.shaped_like(canvas, MOST_CELLS[options.basis])
+    for grid in [options.grid] if options.grid else choices:
         cells = grid[0] * grid[1]
         for probes in range(len(depths), 0, -1) if mask else [canvas.channels]:
             share = (budget - 1) // probes

@@ -1,9 +1,12 @@
 import json
+import sqlite3
 from base64 import b64encode
+from contextlib import closing
 
 import numpy as np
 import pytest
 
+from service.gate.ledger import Ledger
 from tests.support import toys
 from tests.support.endpoints import IMAGE, V2, endpoint, hugging_face
 from tests.support.processes import assert_problem, gate, saliq, until
@@ -11,9 +14,17 @@ from tests.support.processes import assert_problem, gate, saliq, until
 MODEL = toys.predictor(toys.conv_onnx())
 
 
+def seeded(state_dir):
+    """A state folder with a fixed secret, so that a statistical check always has the same draws."""
+    Ledger(state_dir)
+    with closing(sqlite3.connect(state_dir / "gate.sqlite")) as db, db:
+        db.execute("UPDATE secret SET value = ?", [bytes(32)])
+    return state_dir
+
+
 @pytest.fixture(scope="module")
 def shared(tmp_path_factory, model_flags):
-    with gate(tmp_path_factory.mktemp("gate"), *model_flags) as client:
+    with gate(seeded(tmp_path_factory.mktemp("gate")), *model_flags) as client:
         yield client
 
 
@@ -126,7 +137,10 @@ def test_a_long_measurement_shows_progress_stops_on_cancel_and_survives_a_restar
 def test_key_mask_searches_on_the_gates_side_unless_the_owner_forbids_it(api, planted, tmp_path):
     (tmp_path / "planted.onnx").write_bytes(toys.linear_onnx())
     flags = "--model", tmp_path / "planted.onnx", "--preprocess", "unit", "--method", "key-mask"
-    with gate(tmp_path, *flags) as client, endpoint(toys.predictor(toys.linear_onnx())) as server:
+    with (
+        gate(seeded(tmp_path), *flags) as client,
+        endpoint(toys.predictor(toys.linear_onnx())) as server,
+    ):
         gated = api.remote(client.url, **client.spec)
         served = api.remote(server.url + V2, preprocess="unit", size=[24, 24], layout="nchw")
         for model in (planted, served, gated):

@@ -88,8 +88,11 @@ def test_every_byte_that_leaves_is_a_documented_field(api, private):
     # Only the two finished sums left, and no number or text is a score or names the endpoint.
     assert sum(b'"statistic"' in body for _, body in replies) == 2
     assert sum(path == "release.statistic" for path, _ in found) == 22 * 22 + 3 * 21 * 21
-    scores = {float(score) for _, row in private.seen for score in row}
-    assert not scores & {float(np.float32(v)) for _, v in found if isinstance(v, float)}
+    assert all(value == round(value, 2) for path, value in found if path == "progress")
+    numbers = [value for path, value in found if isinstance(value, float) and path != "progress"]
+    scores = {form for _, row in private.seen for s in row for form in (float(s), float(str(s)))}
+    assert not scores.intersection(numbers)
+    assert not np.isclose(numbers, private.seen[0][1].max(), rtol=1e-6, atol=0).any()
     for secret in ("0.123456", private.server.url.removeprefix("http://")):
         assert secret.encode() not in b"".join(streams)
 
