@@ -47,14 +47,14 @@ def _from_base64(text: Any, name: str) -> bytes:
         raise SaliqError(Cause.INVALID_REQUEST, f"{name}: a base64 string is needed.") from None
 
 
-def documented_body(schema: type[BaseModel], file_field: str, *needed: str) -> dict[str, Any]:
+def documented_body(schema: type[BaseModel], file_field: str, *, needed: bool) -> dict[str, Any]:
     """The OpenAPI request body that `read_body` accepts."""
     fields = schema.model_json_schema()
     fields = _inlined(fields, fields.pop("$defs"))
 
     def with_file(**file: str) -> dict[str, Any]:
         properties = {file_field: {"type": "string", **file}, **fields["properties"]}
-        required = [*needed, *fields.get("required", [])]
+        required = ([file_field] if needed else []) + fields.get("required", [])
         return {"schema": fields | {"properties": properties, "required": required}}
 
     content = {

@@ -29,7 +29,7 @@ class Child:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stopping.set()
+        self.stop()
         self._thread.join()
 
     def stop(self) -> None:

@@ -65,7 +65,8 @@ def wait_until_up(url: str, alive: Callable[[], bool]) -> bool:
     with Redis.from_url(url) as redis:
         while alive() and monotonic() < deadline:
             try:
-                return bool(redis.dbsize() >= 0)
+                redis.dbsize()  # Refused until the data is loaded.
+                return True
             except RedisError:
                 sleep(0.02)
     return False

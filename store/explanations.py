@@ -21,10 +21,6 @@ def record_key(explanation_id: str) -> str:
     return f"saliq:explanation:{explanation_id}"
 
 
-def not_found(explanation_id: str) -> SaliqError:
-    return SaliqError(Cause.NOT_FOUND, f"There is no explanation {explanation_id!r}.")
-
-
 def position(explanation: Explanation) -> str:
     """Its entry in the index, where entries sort by time."""
     return f"{explanation.created_at:%Y%m%d%H%M%S%f}-{explanation.id}"
@@ -57,7 +53,7 @@ class Explanations:
     def get(self, explanation_id: str) -> Explanation:
         if explanation := self.find(explanation_id):
             return explanation
-        raise not_found(explanation_id)
+        raise SaliqError(Cause.NOT_FOUND, f"There is no explanation {explanation_id!r}.")
 
     def page(self, limit: int, before: str | None) -> tuple[list[Explanation], str | None]:
         """The newest explanations before a position, and the position to go on from."""
@@ -103,9 +99,8 @@ class Explanations:
         for name, data in files.items():
             self._blobs.put(f"explanations/{explanation_id}/{name}", data)
         explanation = self._end(explanation_id, "succeeded", result=result, progress=1.0)
-        if not explanation and not self.find(
-            explanation_id
-        ):  # Erased while the files were written.
+        # It may have been erased while the files were written.
+        if not explanation and not self.find(explanation_id):
             self._blobs.delete_folder(f"explanations/{explanation_id}")
         return explanation
 

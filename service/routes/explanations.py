@@ -41,7 +41,7 @@ Existing = Annotated[Explanation, Depends(_existing)]
     status_code=202,
     responses={200: {"model": Explanation, "description": "It ended within the wait"}},
     max_body_size=MAX_IMAGE_BODY_BYTES,
-    openapi_extra=documented_body(ExplanationRequest, "image", "image"),
+    openapi_extra=documented_body(ExplanationRequest, "image", needed=True),
 )
 async def submit(
     request: Request, response: Response, store: Stored, hosts: Hosts, prefer: Prefer = ""

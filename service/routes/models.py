@@ -26,7 +26,7 @@ router = APIRouter(prefix="/v1/models", tags=["models"])
     "",
     status_code=201,
     max_body_size=MAX_MODEL_BYTES,
-    openapi_extra=documented_body(ModelUpload, "file"),
+    openapi_extra=documented_body(ModelUpload, "file", needed=False),
 )
 async def add_model(request: Request, response: Response, store: Stored, hosts: Hosts) -> Model:
     """Register an ONNX file or a URL. The reply comes once a worker has tried it on test images."""

@@ -33,7 +33,7 @@ from workers.methods.interface import (
     State,
 )
 from workers.methods.references import mean_colour
-from workers.methods.upsampling import upsample
+from workers.methods.upsampling import tents, upsample
 
 DEFAULT_BUDGET = 2000
 MOST_CELLS = 56 * 56
@@ -125,12 +125,10 @@ def _smooth_fields(
     rng: np.random.Generator, grid: tuple[int, ...], side: int, count: int
 ) -> Floats:
     """Random signs on a coarse lattice, shifted at random and interpolated onto the grid."""
-
-    def tents(cells: int) -> Floats:
-        positions = (np.arange(cells) + 0.5) * side / cells + rng.random((count, 1))
-        return np.asarray(np.maximum(0, 1 - np.abs(positions[..., None] - np.arange(side + 2))))
-
-    down, across = map(tents, grid)
+    down, across = (
+        tents((np.arange(cells) + 0.5) * side / cells + rng.random((count, 1)), side + 2)
+        for cells in grid
+    )
     signs = rng.choice([-1.0, 1.0], (count, side + 2, side + 2))
     return np.asarray(np.clip(EDGE * down @ signs @ across.transpose(0, 2, 1), -1, 1))
 

@@ -24,4 +24,9 @@ def _weights(cells: int, pixels: int, smooth: bool, dtype: str) -> NDArray[Any]:
     """Cells × pixels; each column sums to 1."""
     centres = (np.arange(pixels) + 0.5) * cells / pixels
     positions = np.clip(centres - 0.5, 0, cells - 1) if smooth else np.floor(centres)
-    return np.asarray(np.maximum(0, 1 - np.abs(np.arange(cells)[:, None] - positions)), dtype)
+    return np.ascontiguousarray(tents(positions, cells).T, dtype)
+
+
+def tents(positions: NDArray[np.float64], knots: int) -> NDArray[np.float64]:
+    """The weights (… × knots) that interpolate linearly at positions between the knots 0, 1, …."""
+    return np.asarray(np.maximum(0, 1 - np.abs(positions[..., None] - np.arange(knots))))

@@ -56,6 +56,7 @@ class Transport:
     def __init__(self, endpoint: Endpoint, spec: ModelSpec, turns: Turns | None = None) -> None:
         self.endpoint = endpoint
         self._url = httpx2.URL(endpoint.url)
+        self._public_url = endpoint.public_url
         self._timeout = spec.request_timeout
         self._turns = turns or LocalTurns(spec.rate)
         self._slots = Semaphore(spec.request_limit)
@@ -115,7 +116,7 @@ class Transport:
     def malformed(self, reply: Reply, reason: str) -> SaliqError:
         return SaliqError(
             Cause.ENDPOINT_FAILED,
-            f"{self.endpoint.public_url} answered {reply.status}, but the reply cannot be used: "
+            f"{self._public_url} answered {reply.status}, but the reply cannot be used: "
             f"{self.endpoint.scrub(reason)[:400]}",
         )
 
@@ -126,7 +127,7 @@ class Transport:
     def _send_in_turn(
         self, method: str, url: httpx2.URL, body: Body, headers: Mapping[str, str]
     ) -> Reply:
-        ticket, where = uuid4().hex, self.endpoint.public_url
+        ticket, where = uuid4().hex, self._public_url
         with self._slots:
             self._sleep(0)
             while wait := self._turns.take(ticket):
