@@ -8,12 +8,15 @@ from pydantic import BaseModel, Field, computed_field, model_validator
 
 from schemas.base import Schema
 from schemas.errors import Problem
+from schemas.evaluations import Evaluation
 from schemas.models import ModelSpec
 from schemas.plans import Plan
 
 Status = Literal["queued", "running", "succeeded", "failed", "canceled"]
 MapKind = Literal["signed", "magnitude"]
-ResultFile = Literal["map.npy", "map.json", "arrays.npz", "heatmap.png", "overlay.png"]
+ResultFile = Literal[
+    "map.npy", "map.json", "arrays.npz", "heatmap.png", "overlay.png", "perturbed.png"
+]
 
 FILE_LINKS: dict[str, ResultFile] = {
     "map": "map.npy",
@@ -21,6 +24,7 @@ FILE_LINKS: dict[str, ResultFile] = {
     "arrays": "arrays.npz",
     "heatmap": "heatmap.png",
     "overlay": "overlay.png",
+    "perturbed": "perturbed.png",
 }
 
 
@@ -64,6 +68,10 @@ class Result(Schema):
     flat: bool = Field(description="The map has one value everywhere; the notes say why.")
     r_squared: float | None = Field(description="How linear the score is in the perturbation.")
     penalty: float | None = Field(description="The K that LEG-TV used.")
+    perturbed_probability: float | None = Field(
+        None, description="The target's in perturbed.png. Null through a gate."
+    )
+    evaluation: Evaluation | None = Field(None, description="If the request asked for it.")
     notes: list[str]
     region: Region
     model_calls: int
@@ -86,12 +94,17 @@ class Explanation(BaseModel):
     def ended(self) -> bool:
         return self.status not in ("queued", "running")
 
+    @property
+    def files(self) -> dict[str, ResultFile]:
+        """By the name of their links."""
+        absent = "" if self.request.method == "meaningful-perturbation" else "perturbed"
+        return {link: name for link, name in FILE_LINKS.items() if self.result and link != absent}
+
     @computed_field  # type: ignore[prop-decorator]
     @property
     def links(self) -> dict[str, str]:
         here = f"/v1/explanations/{self.id}"
-        files = FILE_LINKS if self.result else {}
-        parts = {"events": "events", "cancel": "cancel", **files}
+        parts = {"events": "events", "cancel": "cancel", **self.files}
         return {"self": here} | {name: f"{here}/{part}" for name, part in parts.items()}
 
 

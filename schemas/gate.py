@@ -6,6 +6,7 @@ from pydantic import Field
 
 from schemas.base import Schema
 from schemas.errors import Problem
+from schemas.evaluations import Summary
 from schemas.explanations import Prediction
 from schemas.models import Side
 from schemas.plans import Plan
@@ -43,6 +44,7 @@ class Release(Schema):
     prediction: list[Prediction] | None = Field(
         description="The original image's top classes, if the owner releases them."
     )
+    evaluation: Summary | None = Field(None, description="If asked for, and the owner allows it.")
 
 
 class MeasurementState(Schema):

@@ -13,9 +13,11 @@ from pydantic import (
 from schemas.base import Schema
 from schemas.limits import MAX_BUDGET, MAX_GRID_SIDE, MAX_PENALTIES
 
-MethodName = Literal["leg-tv", "leg", "key-mask"]
+MethodName = Literal[
+    "leg-tv", "leg", "key-mask", "meaningful-perturbation", "rise", "lime", "kernel-shap"
+]
 Score = Literal["log-odds", "probability"]
-Reference = Literal["mean", "noise", "blur"]
+Reference = Literal["mean", "noise", "blur", "black"]
 GridSide = Annotated[int, Field(ge=1, le=MAX_GRID_SIDE)]
 Penalty = Annotated[float, Field(ge=0, le=1)] | Literal["auto"]
 PenaltyPath = Annotated[list[Penalty], Field(min_length=1, max_length=MAX_PENALTIES)]
@@ -26,6 +28,36 @@ class Options(Schema):
 
     grid: tuple[GridSide, GridSide] | None = Field(None, description="[rows, columns]")
     score: Score = "log-odds"
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The grid of a complete plan."""
+        return self.grid or (0, 0)
+
+    @property
+    def cells(self) -> int:
+        return self.shape[0] * self.shape[1]
+
+
+class ReferenceOptions(Options):
+    reference: Reference = Field("black", description="What replaces a masked pixel.")
+
+
+class SegmentOptions(ReferenceOptions):
+    reference: Reference = "mean"
+    superpixels: bool = Field(True, description="Bend the grid's cells along the image's edges.")
+
+
+class MaskOptions(ReferenceOptions):
+    score: Literal["log-odds"] = "log-odds"
+    reference: Reference = "blur"
+    game: Literal["deletion", "preservation"] = "deletion"
+    l1: float = Field(1e-4, ge=0, le=1e3, description="λ₁, on the mask's area.")
+    tv: float = Field(1e-2, ge=0, le=1e3, description="λ₂, on the mask's slopes.")
+    beta: float = Field(3, ge=1, le=8, description="β, the power of the slopes.")
+    shift: int | None = Field(
+        None, ge=0, le=64, description="The range of the random shift, in pixels."
+    )
 
 
 class LegOptions(Options):
@@ -50,7 +82,14 @@ class LegOptions(Options):
             ) from None
 
 
-OPTIONS: dict[str, type[Options]] = {"leg-tv": LegOptions, "leg": LegOptions}
+OPTIONS: dict[str, type[Options]] = {
+    "leg-tv": LegOptions,
+    "leg": LegOptions,
+    "meaningful-perturbation": MaskOptions,
+    "rise": ReferenceOptions,
+    "lime": SegmentOptions,
+    "kernel-shap": SegmentOptions,
+}
 Kind = TypeVar("Kind", bound=Options)
 
 
@@ -60,7 +99,10 @@ class Plan(Schema):
     contrast: int | str | None = Field(None, description="A class to set the target against.")
     budget: int | None = Field(None, ge=1, le=MAX_BUDGET, description="The most model calls.")
     seed: int = Field(0, ge=0, lt=2**63)
-    options: LegOptions | Options = Field(default_factory=dict, validate_default=True)
+    options: LegOptions | MaskOptions | SegmentOptions | ReferenceOptions | Options = Field(
+        default_factory=dict, validate_default=True
+    )
+    evaluate: bool = Field(False, description="Also judge the map. That comes out of the budget.")
 
     @field_validator("options", mode="before")
     @classmethod

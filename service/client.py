@@ -11,7 +11,7 @@ import httpx2
 
 from schemas.endpoints import is_url
 from schemas.errors import Cause, Problem, SaliqError
-from schemas.explanations import FILE_LINKS, Explanation, ExplanationRequest, ResultFile
+from schemas.explanations import Explanation, ExplanationRequest, ResultFile
 from schemas.limits import MAX_WAIT_SECONDS
 from schemas.models import Model, ModelList, ModelSummary
 
@@ -59,7 +59,7 @@ class Client:
             raise state.error.error()
         if state.result is None:
             raise SaliqError(Cause.CONFLICT, "The explanation was canceled.")
-        wanted = {link: name for link, name in FILE_LINKS.items() if name != "map.json"}
+        wanted = {link: name for link, name in state.files.items() if name != "map.json"}
         return state, {name: self._call("GET", state.links[link]) for link, name in wanted.items()}
 
     def _call(self, method: str, path: str, **arguments: Any) -> bytes:

@@ -9,16 +9,17 @@ import orjson
 from pydantic import BaseModel, ValidationError
 
 from schemas.errors import TYPE_PREFIX, Cause, Problem, SaliqError
+from schemas.evaluations import Evaluation
 from schemas.explanations import Prediction
 from schemas.gate import ExplainedClass, GateInfo, MeasurementState, Release
 from schemas.models import FullSpec, ModelSpec
 from schemas.plans import Plan
 from workers import images
 from workers.blackbox.remote.transport import ALL_ATTEMPTS, Body, RequestFailed, Transport
+from workers.journal import Journal
 from workers.measure import Measurement, Monitor
 from workers.methods import METHODS
-from workers.methods.interface import Aggregate, Pixels, State
-from workers.planning import canvas_of
+from workers.methods.interface import Aggregate, Pixels
 
 Document = TypeVar("Document", bound=BaseModel)
 
@@ -45,7 +46,7 @@ class GateClient:
         )
 
     def measure(
-        self, spec: FullSpec, image: Pixels, plan: Plan, state: State, monitor: Monitor
+        self, spec: FullSpec, image: Pixels, plan: Plan, journal: Journal, monitor: Monitor
     ) -> Measurement:
         if self.describe(spec) != spec:
             raise SaliqError(
@@ -58,10 +59,11 @@ class GateClient:
         for _ in range(RESTARTS):
             started = self._call(MeasurementState, "POST", "/v1/measurements", [orjson.dumps(body)])
             if release := self._follow(started, monitor):
-                expected = len(release.residual_variance), *(plan.options.grid or ())
+                sides = (METHODS[plan.method].fineness * side for side in plan.options.shape)
+                expected = len(release.residual_variance), *sides
                 if np.shape(np.array(release.statistic, object)) != expected:
                     raise SaliqError(Cause.ENDPOINT_FAILED, "The gate's sum does not fit the plan.")
-                return _measurement(release, METHODS[plan.method].calls(plan, canvas_of(spec)))
+                return _measurement(release)
         raise SaliqError(Cause.ENDPOINT_FAILED, "The gate keeps losing the measurement.")
 
     def _follow(self, state: MeasurementState, monitor: Monitor) -> Release | None:
@@ -115,19 +117,20 @@ class GateClient:
         return SaliqError(problem.error().cause, f"The gate says: {detail}")
 
 
-def _measurement(release: Release, calls: int) -> Measurement:
+def _measurement(release: Release) -> Measurement:
     def predicted(explained: ExplainedClass) -> Prediction:
         name = explained.index, explained.label
         known = (p for p in release.prediction or [] if (p.index, p.label) == name)
         return next(known, Prediction(**dict(explained), probability=None))
 
+    summary = release.evaluation
     return Measurement(
         aggregate=Aggregate(
-            np.array(release.statistic), release.count, np.array(release.residual_variance), None
+            np.array(release.statistic), release.count, np.array(release.residual_variance)
         ),
         target=predicted(release.target),
         contrast=predicted(release.contrast) if release.contrast else None,
         top=release.prediction,
-        calls=calls,
         device=None,
+        evaluate=lambda _: Evaluation(**dict(summary), curves=None) if summary else None,
     )

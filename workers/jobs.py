@@ -26,8 +26,8 @@ from workers.blackbox.onnx_model import OnnxModel
 from workers.blackbox.warm import WarmModels, load_bytes
 from workers.catalogue import BUILT_IN, find_model
 from workers.explain import explain
+from workers.journal import Journal
 from workers.measure import Monitor
-from workers.methods.interface import State
 
 log = logging.getLogger(__name__)
 
@@ -90,7 +90,7 @@ def _explain(runtime: Runtime, explanation: Explanation, revision: str) -> None:
             raise SaliqError(Cause.UNKNOWN_MODEL, f"{request.model!r} was deleted before its turn.")
         spec = model.spec
     saved = explanations.checkpoint(explanation.id)
-    state: State = dict(np.load(BytesIO(saved))) if saved else {}
+    journal: Journal = dict(np.load(BytesIO(saved))) if saved else {}
     with _open(runtime, revision, spec) as source:
         plan: Plan = request
         if request.url:  # Only now is enough known to fill in the defaults.
@@ -98,12 +98,12 @@ def _explain(runtime: Runtime, explanation: Explanation, revision: str) -> None:
             request.spec = source.spec.stated()
             explanations.complete(explanation.id, request)
         image = explanations.file(explanation.id, "image")
-        monitor = _monitor(runtime, explanation.id, revision, state)
-        result, files = explain(image, source, plan, state, monitor)
+        monitor = _monitor(runtime, explanation.id, revision, journal)
+        result, files = explain(image, source, plan, journal, monitor)
     explanations.succeed(explanation.id, result, files)
 
 
-def _monitor(runtime: Runtime, explanation_id: str, revision: str, state: State) -> Monitor:
+def _monitor(runtime: Runtime, explanation_id: str, revision: str, journal: Journal) -> Monitor:
     """Saves the progress now and then, and stops the work once it is no longer ours."""
     explanations, reported = runtime.store.explanations, monotonic()
 
@@ -112,7 +112,7 @@ def _monitor(runtime: Runtime, explanation_id: str, revision: str, state: State)
         stopping = runtime.stopping()
         if stopping or monotonic() - reported > PROGRESS_SECONDS:
             checkpoint = BytesIO()
-            np.savez(checkpoint, allow_pickle=False, **state)
+            np.savez(checkpoint, allow_pickle=False, **journal)
             wanted = explanations.advance(explanation_id, progress, checkpoint.getvalue())
             if stopping:
                 explanations.hand_back(explanation_id, revision)

@@ -11,33 +11,33 @@ from schemas.models import FullSpec
 from schemas.plans import Plan
 from workers.blackbox.remote.boxes import ListingBox
 from workers.blackbox.remote.caller import Caller
+from workers.journal import Journal
 from workers.measure import Measurement, Monitor, measure
-from workers.methods import METHODS
-from workers.methods.interface import Pixels, State
-from workers.planning import canvas_of, named_classes
+from workers.methods.interface import Pixels
+from workers.planning import calls, named_classes
 
 MOST_UNLISTED = 0.1
 """The share of calls in which the target's score may be only a bound."""
 
 
 def measure_listed(
-    caller: Caller, spec: FullSpec, image: Pixels, plan: Plan, state: State, monitor: Monitor
+    caller: Caller, spec: FullSpec, image: Pixels, plan: Plan, journal: Journal, monitor: Monitor
 ) -> Measurement:
     """Unless the spec has labels, the classes are those listed for the original image."""
-    if "listed" not in state:
+    if "listed" not in journal:
         (listing,) = caller.rows(image[None].copy())
         labels = spec.labels or list(listing)
         original = ListingBox(caller, spec, labels).read([listing])[0]
-        state.update(listed=np.array(list(listing)), original=original)
-    listed: list[str] = state["listed"].tolist()
+        journal.update(listed=np.array(list(listing)), original=original)
+    listed: list[str] = journal["listed"].tolist()
     labels = spec.labels or listed
     bound = spec.model_copy(update={"labels": labels, "classes": len(labels)})
     if spec.labels is None:
         _require_labels(plan, listed)
-    classes = named_classes(plan, bound, top=int(state["original"].argmax()))
+    classes = named_classes(plan, bound, top=int(journal["original"].argmax()))
     box = ListingBox(caller, spec, labels)
-    box.bounded = state.setdefault("bounded", box.bounded)
-    allowed = MOST_UNLISTED * METHODS[plan.method].calls(plan, canvas_of(spec))
+    box.bounded = journal.setdefault("bounded", box.bounded)
+    allowed = MOST_UNLISTED * calls(plan, spec)
 
     def watch(progress: float) -> None:
         for index in classes:
@@ -60,7 +60,7 @@ def measure_listed(
             else None,
         )
 
-    measured = measure(box, bound, image, plan, state, watch)
+    measured = measure(box, bound, image, plan, journal, watch)
     return replace(
         measured,
         target=honest(measured.target),

@@ -1,4 +1,4 @@
-"""Checking a plan against a model's spec, which needs no model call."""
+"""A plan on a model's spec: all that needs no model call."""
 
 from typing import TypeVar, cast
 
@@ -6,8 +6,8 @@ from schemas.classes import class_index
 from schemas.errors import Cause, SaliqError
 from schemas.models import FullSpec
 from schemas.plans import Plan
-from workers.methods import METHODS
-from workers.methods.interface import Canvas
+from workers.methods import METHODS, evaluation
+from workers.methods.interface import Aggregate, Canvas, Pixels, Saliency
 
 AnyPlan = TypeVar("AnyPlan", bound=Plan)
 
@@ -42,4 +42,34 @@ def complete(plan: AnyPlan, spec: FullSpec) -> AnyPlan:
     """The plan with its defaults filled in, unless it cannot work on this model."""
     if not spec.keeps_labels:
         named_classes(plan, spec)
-    return cast(AnyPlan, METHODS[plan.method].complete(plan, canvas_of(spec)))
+    if plan.evaluate and spec.top_k is not None and spec.classes != 2:
+        raise SaliqError(
+            Cause.INVALID_REQUEST,
+            f"evaluate: the endpoint lists only its top {spec.top_k}, and an evaluation needs the "
+            "target's score after it has left them.",
+        )
+    try:
+        done = METHODS[plan.method].complete(method_share(plan), canvas_of(spec))
+    except SaliqError as error:
+        if plan.evaluate and error.cause == Cause.BUDGET_TOO_SMALL:
+            more = f"{error} The evaluation needs {evaluation.CALLS} calls on top of that."
+            raise SaliqError(error.cause, more) from None
+        raise
+    budget = (done.budget or 0) + plan.evaluate * evaluation.CALLS
+    return cast(AnyPlan, done.model_copy(update={"budget": budget}))
+
+
+def method_share(plan: Plan) -> Plan:
+    """The plan as its method sees it: without the calls that its evaluation needs."""
+    budget = plan.budget and max(1, plan.budget - plan.evaluate * evaluation.CALLS)
+    return plan.model_copy(update={"budget": budget})
+
+
+def calls(plan: Plan, spec: FullSpec) -> int:
+    """All the model calls that a complete plan makes."""
+    own = METHODS[plan.method].calls(method_share(plan), canvas_of(spec))
+    return own + plan.evaluate * evaluation.CALLS
+
+
+def estimate(aggregate: Aggregate, image: Pixels, plan: Plan, spec: FullSpec) -> Saliency:
+    return METHODS[plan.method].estimate(aggregate, image, method_share(plan), canvas_of(spec))

@@ -7,7 +7,7 @@ from PIL import Image
 from pydantic_core import to_json
 
 from schemas.explanations import MapKind, Region, ResultFile
-from workers import pictures
+from workers import images, pictures
 from workers.methods.interface import Saliency
 
 
@@ -18,12 +18,15 @@ def render(
     npy, npz = BytesIO(), BytesIO()
     np.save(npy, saliency.map.astype(np.float32))
     np.savez(npz, allow_pickle=False, signed=saliency.signed.astype(np.float32), **saliency.arrays)
-    return {
+    files: dict[ResultFile, bytes] = {
         "map.npy": npy.getvalue(),
         "arrays.npz": npz.getvalue(),
         "heatmap.png": pictures.heatmap(shown, picture_kind),
         "overlay.png": pictures.overlay(image, region, shown, picture_kind),
     }
+    if saliency.perturbed is not None:
+        files["perturbed.png"] = images.as_png(saliency.perturbed)
+    return files
 
 
 def map_json(npy: bytes, kind: MapKind) -> bytes:

@@ -18,16 +18,18 @@ from workers.blackbox.remote.protocols import with_protocol
 from workers.blackbox.remote.transport import Transport
 from workers.blackbox.remote.turns import Turns
 from workers.gate_client import GateClient
+from workers.journal import Journal
 from workers.listed import MOST_UNLISTED, measure_listed
 from workers.measure import Measurement, Monitor, measure
-from workers.methods.interface import Pixels, State
+from workers.methods import METHODS
+from workers.methods.interface import Pixels
 from workers.planning import AnyPlan
 
 
 @dataclass(frozen=True)
 class Source:
     spec: FullSpec
-    measure: Callable[[Pixels, Plan, State, Monitor], Measurement]
+    measure: Callable[[Pixels, Plan, Journal, Monitor], Measurement]
     probe_calls: int = 0
     """Calls that opening it cost an endpoint. They come out of the budget."""
 
@@ -38,13 +40,17 @@ class Source:
         left = planning.complete(left, self.spec)
         return left.model_copy(update={"budget": budget}), left
 
-    def notes(self) -> list[str]:
-        if self.spec.top_k is None:
-            return []
-        return [
-            f"The endpoint lists only its top {self.spec.top_k}. Where the target was not listed "
-            f"({MOST_UNLISTED:.0%} of the calls at most), its highest possible score was used."
-        ]
+    def notes(self, plan: Plan) -> list[str]:
+        notes = []
+        if self.spec.protocol == "gate" and METHODS[plan.method].additive:
+            notes.append("A gate withholds the values' scale: the largest has been made ±1.")
+        if self.spec.top_k is not None:
+            notes.append(
+                f"The endpoint lists only its top {self.spec.top_k}. Where the target was not "
+                f"listed ({MOST_UNLISTED:.0%} of the calls at most), its highest possible score "
+                "was used."
+            )
+        return notes
 
 
 def direct(box: BlackBox, spec: FullSpec) -> Source:

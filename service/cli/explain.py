@@ -7,18 +7,21 @@ from typer import Argument, BadParameter, Option
 
 from service.cli.arguments import Preprocess, Spec, json_argument, spec_argument
 
+METHOD_HELP = "leg-tv, leg, key-mask, meaningful-perturbation, rise, lime or kernel-shap."
+
 
 def explain(
     image: Annotated[Path, Argument(exists=True, dir_okay=False)],
     model: Annotated[str, Option(help="An id, an ONNX file or a URL.")] = "mobilenet-v3-small",
     spec: Spec = "{}",
     preprocess: Preprocess = None,
-    method: Annotated[str, Option(help="leg-tv, leg or key-mask.")] = "leg-tv",
+    method: Annotated[str, Option(help=METHOD_HELP)] = "leg-tv",
     target: Annotated[str | None, Option(help="A class index or label. Default: the top.")] = None,
     contrast: Annotated[str | None, Option(help="A class to set the target against.")] = None,
     budget: Annotated[int | None, Option(help="The most model calls.")] = None,
     seed: int = 0,
     options: Annotated[str, Option(help="The method's options: JSON, or a JSON file.")] = "{}",
+    evaluate: Annotated[bool, Option(help="Also judge the map, beside a random one.")] = False,
     out: Annotated[Path | None, Option(help="The folder to write. Default: IMAGE-saliq.")] = None,
     server: Annotated[str | None, Option(help="Use this service, not this machine.")] = None,
 ) -> None:
@@ -33,7 +36,12 @@ def explain(
     model_spec = ModelSpec.model_validate(spec_argument(spec, preprocess))
     fields = {"method": method, "target": target, "contrast": contrast, "budget": budget}
     request = ExplanationRequest.model_validate(
-        {"seed": seed, "options": json_argument(options, "--options"), **fields}
+        {
+            "seed": seed,
+            "evaluate": evaluate,
+            "options": json_argument(options, "--options"),
+            **fields,
+        }
         | ({"url": model, "spec": model_spec} if is_url(model) else {"model": model})
     )
     out = out or Path(f"{image.stem}-saliq")
@@ -67,4 +75,9 @@ def explain(
         print(f"{shown.label or f'class {shown.index}'}{chance}")
         calls = f"{result.model_calls} model calls on {result.device or 'the remote model'}"
         print(calls, *result.notes, sep="\n")
+        if judged := result.evaluation:
+            for figure in ("key_size", "deletion", "insertion"):
+                ours, random = getattr(judged.map, figure), getattr(judged.random, figure)
+                if ours is not None:
+                    print(f"{figure.replace('_', ' ')} {ours:.3f} (a random map: {random:.3f})")
     print(out / "overlay.png")

@@ -50,6 +50,9 @@ def gate(
     release_prediction: Annotated[
         bool, Option(help="Also release the original image's top classes and probabilities.")
     ] = False,
+    release_evaluation: Annotated[
+        bool, Option(help="On request, also release a map's key sizes, deletion and insertion.")
+    ] = False,
 ) -> None:
     """Stand in front of a private model, and let out only Σ y·z."""
     context.obj = state_dir
@@ -62,7 +65,14 @@ def gate(
     from service.gate.policy import Policy
 
     policy = Policy(
-        min_budget, max_budget, min_cells, min_sigma, max_sigma, release_prediction, method or []
+        min_budget,
+        max_budget,
+        min_cells,
+        min_sigma,
+        max_sigma,
+        release_prediction,
+        release_evaluation,
+        method or [],
     )
     model_spec = ModelSpec.model_validate(spec_argument(spec, preprocess))
     server.serve(model, model_spec, policy, _ledger(context, state_dir), host, port, quota)

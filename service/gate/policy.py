@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from schemas.errors import Cause, SaliqError
 from schemas.models import FullSpec
 from schemas.plans import LegOptions, Plan
-from workers.methods import METHODS
-from workers.planning import canvas_of
+from workers import planning
+from workers.methods import evaluation
 
 
 @dataclass(frozen=True)
@@ -17,24 +17,29 @@ class Policy:
     min_sigma: float
     max_sigma: float
     release_prediction: bool
+    release_evaluation: bool
     methods: list[str]
     """Empty for all of them."""
 
     def check(self, plan: Plan, spec: FullSpec) -> None:
         """Judge a complete plan by the calls that it really makes."""
-        calls = METHODS[plan.method].calls(plan, canvas_of(spec))
-        rows, columns = plan.options.grid or (0, 0)
+        calls = planning.calls(plan, spec)
+        own = calls - plan.evaluate * evaluation.CALLS
+        if plan.evaluate and not self.release_evaluation:
+            raise SaliqError(
+                Cause.INVALID_REQUEST, "evaluate: this gate's owner does not allow it."
+            )
         if self.methods and plan.method not in self.methods:
             raise SaliqError(
                 Cause.INVALID_REQUEST, f"This gate takes only {', '.join(self.methods)}."
             )
-        if not self.min_budget <= calls <= self.max_budget:
+        if own < self.min_budget or calls > self.max_budget:
             raise SaliqError(
-                Cause.BUDGET_TOO_SMALL if calls < self.min_budget else Cause.INVALID_REQUEST,
+                Cause.BUDGET_TOO_SMALL if own < self.min_budget else Cause.INVALID_REQUEST,
                 f"This gate takes plans of {self.min_budget} to {self.max_budget} model calls, "
-                f"and this one makes {calls}. Change the budget.",
+                f"and this one makes {own if own < self.min_budget else calls}. Change the budget.",
             )
-        if rows * columns < self.min_cells:
+        if plan.options.cells < self.min_cells:
             raise SaliqError(
                 Cause.INVALID_REQUEST, f"This gate needs a grid of {self.min_cells} cells or more."
             )

@@ -6,13 +6,15 @@ from dataclasses import dataclass, field
 from hashlib import sha256
 
 from schemas.errors import Cause, SaliqError
+from schemas.evaluations import Summary
 from schemas.gate import ExplainedClass, GateInfo, Release
 from schemas.plans import Plan
 from service.gate.ledger import Ledger
 from service.gate.policy import Policy
 from workers import images, planning
 from workers.measure import Monitor
-from workers.methods.interface import Pixels
+from workers.methods import METHODS
+from workers.methods.interface import Aggregate, Pixels
 from workers.sources import Source
 
 log = logging.getLogger(__name__)
@@ -62,10 +64,16 @@ class Releaser:
         plan = request.plan.model_copy(update={"seed": request.seed})
         try:
             measured = self._source.measure(request.pixels, plan, {}, monitor)
+            aggregate, judged = measured.aggregate, None
+            if METHODS[plan.method].additive:
+                aggregate = _scale_free(aggregate)
+            if plan.evaluate:  # Of the gate's own map: a caller's could be built to probe.
+                made = planning.estimate(aggregate, request.pixels, plan, self._source.spec)
+                judged = measured.evaluate(made)
         except SaliqError as error:
             log.warning("Measurement %s failed: %s", request.id, error)
             raise _discreet(error) from None
-        aggregate, target, contrast = measured.aggregate, measured.target, measured.contrast
+        target, contrast = measured.target, measured.contrast
         release = Release(
             statistic=aggregate.statistic.tolist(),
             count=aggregate.count,
@@ -75,6 +83,7 @@ class Releaser:
             if contrast
             else None,
             prediction=measured.top if self._policy.release_prediction else None,
+            evaluation=judged and Summary(map=judged.map, random=judged.random),
         )
         self.ledger.record(
             {
@@ -86,6 +95,12 @@ class Releaser:
             }
         )
         return release
+
+
+def _scale_free(aggregate: Aggregate) -> Aggregate:
+    scale = abs(aggregate.statistic).max() or 1
+    variance = aggregate.residual_variance / scale**2
+    return Aggregate(aggregate.statistic / scale, aggregate.count, variance)
 
 
 def _discreet(error: SaliqError) -> SaliqError:

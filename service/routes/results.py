@@ -29,6 +29,8 @@ def _add_route(link: str, name: ResultFile) -> None:
             raise SaliqError(
                 Cause.CONFLICT, f"There is no {name}: the status is {explanation.status}."
             )
+        if link not in explanation.files:
+            raise SaliqError(Cause.NOT_FOUND, f"{explanation.request.method} makes no {name}.")
         data = store.explanations.file(explanation.id, "map.npy" if name == "map.json" else name)
         if name == "map.json":
             data = map_json(data, explanation.result.map_kind)

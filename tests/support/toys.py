@@ -12,7 +12,6 @@ from schemas.plans import Plan
 from workers import planning
 from workers.blackbox.onnx_session import CPU, ort
 from workers.measure import measure
-from workers.methods import METHODS
 
 SIZE = 24
 PLANTED = (slice(4, 10), slice(14, 20))
@@ -35,19 +34,28 @@ class FunctionBox:
         return np.column_stack([-y, y])
 
 
+@dataclass
+class Run:
+    calls: int
+    aggregate: object
+    evaluation: object
+
+
 def spec_for(image, **fields):
     defaults = {"preprocess": "unit", "layout": "nchw", "dtype": "float32", "output": "logits"}
     return FullSpec(size=image.shape[1:], channels=len(image), classes=2, **defaults | fields)
 
 
 def run(box, image, state=None, monitor=lambda progress: None, spec=None, **fields):
-    """Measure and estimate class 1. Returns the saliency and the measurement."""
+    """Measure and estimate class 1. Returns the saliency and a `Run`."""
     box = box if isinstance(box, FunctionBox) else FunctionBox(box)
     spec = spec or spec_for(image)
     plan = planning.complete(Plan(**{"target": 1} | fields), spec)
     measured = measure(box, spec, image, plan, {} if state is None else state, monitor)
-    estimate = METHODS[plan.method].estimate
-    return estimate(measured.aggregate, image, plan, planning.canvas_of(spec)), measured
+    saliency = planning.estimate(measured.aggregate, image, plan, spec)
+    return saliency, Run(
+        planning.calls(plan, spec), measured.aggregate, measured.evaluate(saliency)
+    )
 
 
 def random_image(channels=3, height=SIZE, width=SIZE, seed=0):

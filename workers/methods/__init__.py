@@ -1,11 +1,32 @@
 """The saliency methods: arrays in, arrays out."""
 
 from schemas.plans import MethodName
-from workers.methods import key_mask, leg, leg_budget, leg_measure, leg_tv
+from workers.methods import (
+    coalitions,
+    kernel_shap,
+    key_mask,
+    leg,
+    leg_budget,
+    leg_measure,
+    leg_tv,
+    lime,
+    rise,
+)
+from workers.methods import meaningful_perturbation as masks
 from workers.methods.interface import Method
 
 METHODS: dict[MethodName, Method] = {
     "leg": Method(leg.complete, leg_budget.calls, leg_measure.measure, leg.estimate),
     "leg-tv": Method(leg_tv.complete, leg_budget.calls, leg_measure.measure, leg_tv.estimate),
     "key-mask": Method(key_mask.complete, key_mask.calls, key_mask.measure, key_mask.estimate),
+    "meaningful-perturbation": Method(masks.complete, masks.calls, masks.measure, masks.estimate),
+    "rise": Method(rise.complete, rise.calls, rise.measure, rise.estimate, rise.FINENESS),
+    "lime": Method(coalitions.complete, lime.calls, lime.measure, coalitions.estimate),
+    "kernel-shap": Method(
+        coalitions.complete,
+        kernel_shap.calls,
+        kernel_shap.measure,
+        coalitions.estimate,
+        additive=True,
+    ),
 }

@@ -4,18 +4,21 @@ pixel   centre = x₀, direction = one colour channel; each channel is estimated
 mask    centre = ref + α·(x₀ − ref), direction = x₀ − ref; several depths are averaged.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from schemas.plans import Reference
-from workers.methods.interface import Floats, Pixels
-from workers.methods.references import REFERENCES
-from workers.methods.upsampling import upsample
+from workers.methods.interface import Floats, Pixels, Trial
+from workers.methods.references import reference_for
+from workers.methods.upsampling import enlarge_each, upsample
 
-NOISE_PIXELS = 16
-"""A cell with fewer pixels would print the noise's own pattern into the map, so it gets grey."""
+Enlarge = Callable[[Pixels, tuple[int, int]], Iterable[Pixels]]
+"""From n × rows × columns to n × height × width."""
+
+BLOCKS: Enlarge = partial(upsample, smooth=False)
 
 
 @dataclass(frozen=True)
@@ -24,39 +27,41 @@ class Probe:
 
     centre: Pixels
     direction: Pixels
-    smooth: bool
+    enlarge: Enlarge
 
     @classmethod
-    def toward(cls, reference: Pixels, image: Pixels, alpha: float = 0) -> "Probe":
+    def toward(
+        cls, reference: Pixels, image: Pixels, alpha: float = 0, enlarge: Enlarge = enlarge_each
+    ) -> "Probe":
         """x = ref + (α + z)·(x₀ − ref)."""
         direction = image - reference
-        return cls(reference + alpha * direction, direction, smooth=True)
+        return cls(reference + alpha * direction, direction, enlarge)
 
-    def compose(self, z: Floats, *, mirrored: bool) -> Pixels:
-        """The images for z (n × rows × columns), followed by those for −z if `mirrored`."""
+    def trial(self, z: Floats, *, mirrored: bool = False) -> Trial:
+        return Trial(z, partial(self.compose, mirrored=mirrored), 1 + mirrored)
+
+    def compose(self, z: Floats, *, mirrored: bool = False) -> Pixels:
+        """The images for z (n × rows × columns), each followed by that for −z if `mirrored`."""
         channels, height, width = self.centre.shape
-        n = len(z)
-        field = upsample(z.astype(np.float32), (height, width), smooth=self.smooth)
-        images = np.empty((2 * n if mirrored else n, channels, height, width), np.float32)
-        for i in range(n):  # One image at a time stays in the processor's cache.
-            change = np.multiply(field[i], self.direction, out=images[i])
+        fields = self.enlarge(z.astype(np.float32), (height, width))
+        images = np.empty((len(z), 1 + mirrored, channels, height, width), np.float32)
+        for field, pair in zip(fields, images, strict=True):  # One at a time stays in the cache.
+            change = np.multiply(field, self.direction, out=pair[0])
             if mirrored:
-                np.subtract(self.centre, change, out=images[n + i])
+                np.subtract(self.centre, change, out=pair[1])
             change += self.centre
-        return images
+        return images.reshape(-1, channels, height, width)
 
 
 def pixel_probes(image: Pixels, margin: float) -> list[Probe]:
     """One probe a channel, around the image pulled in from black and white by `margin`."""
     centre = np.clip(image, margin, 1 - margin)
     axes = np.eye(len(image), dtype=np.float32)[:, :, None, None]
-    return [Probe(centre, axis, smooth=False) for axis in axes]
+    return [Probe(centre, axis, BLOCKS) for axis in axes]
 
 
 def mask_probes(image: Pixels, depths: Mapping[Reference, float], cells: int) -> list[Probe]:
-    probes = []
-    for name, alpha in depths.items():
-        too_fine = name == "noise" and image[0].size < NOISE_PIXELS * cells
-        reference = np.full_like(image, 0.5) if too_fine else REFERENCES[name](image)
-        probes.append(Probe.toward(reference, image, alpha))
-    return probes
+    return [
+        Probe.toward(reference_for(name, image, cells), image, alpha)
+        for name, alpha in depths.items()
+    ]

@@ -1,10 +1,13 @@
-"""Grids of cells over a model's input."""
+"""Grids of cells over a model's input, and the plans that use them."""
 
 from collections.abc import Iterator
 
 from schemas.errors import Cause, SaliqError
 from schemas.limits import MAX_GRID_SIDE
+from schemas.plans import Plan
 from workers.methods.interface import Canvas
+
+DEFAULT_BUDGET = 2000
 
 
 def shaped_like(canvas: Canvas, most: int) -> Iterator[tuple[int, int]]:
@@ -23,4 +26,23 @@ def require_fit(grid: tuple[int, int] | None, canvas: Canvas) -> None:
         raise SaliqError(
             Cause.INVALID_REQUEST,
             f"options.grid: the model's input has only {canvas.height} × {canvas.width} pixels.",
+        )
+
+
+def complete(plan: Plan, canvas: Canvas, cells: int, most: int = MAX_GRID_SIDE**2) -> Plan:
+    """The plan with a budget and a grid, by default one of about `cells`."""
+    require_fit(plan.options.grid, canvas)
+    grid = plan.options.grid or next(shaped_like(canvas, cells))
+    if grid[0] * grid[1] > most:
+        raise SaliqError(
+            Cause.INVALID_REQUEST, f"options.grid: {plan.method} takes {most} cells at most."
+        )
+    options = plan.options.model_copy(update={"grid": grid})
+    return plan.model_copy(update={"budget": plan.budget or DEFAULT_BUDGET, "options": options})
+
+
+def require_budget(plan: Plan, needed: int) -> None:
+    if (plan.budget or 0) < needed:
+        raise SaliqError(
+            Cause.BUDGET_TOO_SMALL, f"{plan.method} needs a budget of {needed} or more here."
         )

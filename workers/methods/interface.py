@@ -19,9 +19,6 @@ Pixels = NDArray[np.float32]
 
 Floats = NDArray[np.float64]
 
-State = dict[str, NDArray[Any]]
-"""How far a measurement has come. Save it between batches, and pass it in again to resume."""
-
 FLAT_NOTE = (
     "The map is flat: the model's score did not respond to any perturbation. "
     "If that is because its probability rounds to 0 or 1, have it return logits."
@@ -42,18 +39,45 @@ class Canvas:
     """A class has a score only while it is among the top few."""
 
 
+@dataclass(frozen=True)
+class Trial:
+    """A run of perturbed images. They are composed a batch at a time, just before being scored."""
+
+    z: Floats
+    compose: Callable[[Floats], Pixels]
+    """The images for some rows of z."""
+    images_each: int = 1
+
+    @property
+    def calls(self) -> int:
+        return len(self.z) * self.images_each
+
+
+@dataclass(frozen=True)
+class Scores:
+    """For each image of a trial, in order."""
+
+    f: Floats
+    """The number that is being explained."""
+    log_odds: Floats
+    """The target's own, whatever the plan's score and contrast."""
+    lead: Floats
+    """Positive while the model predicts the target."""
+
+
 class Objective(Protocol):
-    """f, the one number for each image that is being explained."""
-
     @property
-    def batch_size(self) -> int: ...
+    def original(self) -> Scores:
+        """Of x₀, which cost one call."""
 
-    @property
-    def original(self) -> float:
-        """f(x₀), which cost one call."""
+    def stream(
+        self, trials: Iterable[Trial], *, adaptive: bool = False
+    ) -> Iterator[tuple[Trial, Scores]]:
+        """Each trial with its scores, in order.
 
-    def stream(self, batches: Iterable[Callable[[], Pixels]]) -> Iterator[Floats]:
-        """f for each batch, in order. A batch is composed only just before it is scored."""
+        The model never waits for the method, so trials are drawn ahead. If they depend on earlier
+        scores, say `adaptive`: trial n is then drawn right after n − 2 was yielded.
+        """
 
 
 @dataclass(frozen=True)
@@ -64,7 +88,18 @@ class Aggregate:
     """n, the draws behind each channel."""
     residual_variance: Floats
     """For each channel, the variance of the part of y that acts as noise in the statistic."""
-    r_squared: float | None
+    r_squared: float | None = None
+    remaining: float | None = None
+    """The target's probability in the perturbed image, for a method that makes one."""
+
+
+def noise_notes(aggregate: Aggregate) -> list[str]:
+    """For a map that is the statistic itself."""
+    if not aggregate.statistic.any():
+        return [FLAT_NOTE]
+    if np.mean(aggregate.statistic**2) < 2 * aggregate.residual_variance.mean() / aggregate.count:
+        return ["Over half of the map's variance is sampling noise: raise the budget."]
+    return []
 
 
 @dataclass(frozen=True)
@@ -74,9 +109,10 @@ class Saliency:
     kind: MapKind
     signed: Floats
     """Height × width: evidence for (+) and against (−) the target."""
-    arrays: dict[str, Floats]
+    arrays: dict[str, NDArray[Any]]
     penalty: float | None = None
     notes: list[str] = field(default_factory=list)
+    perturbed: Pixels | None = None
 
 
 @dataclass(frozen=True)
@@ -85,5 +121,10 @@ class Method:
     """Fill in the defaults, or refuse a plan that cannot work."""
     calls: Callable[[Plan, Canvas], int]
     """The model calls that a complete plan makes, the original image's included."""
-    measure: Callable[[Objective, Pixels, Plan, Canvas, State], Aggregate]
+    measure: Callable[[Objective, Pixels, Plan, Canvas], Aggregate]
+    """Given the same scores, it asks for the same trials: that is how a job resumes."""
     estimate: Callable[[Aggregate, Pixels, Plan, Canvas], Saliency]
+    fineness: int = 1
+    """The statistic's cells along one cell of the plan's grid."""
+    additive: bool = False
+    """The statistic adds up to a difference of two scores, so a gate must withhold its scale."""

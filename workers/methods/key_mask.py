@@ -1,150 +1,159 @@
 """key-mask: an adaptive search for the order in which a model's evidence is best removed.
 
-It keeps a running sum S on a fine grid, and works in rounds of mirrored pairs. A mask m keeps a
-pixel at 1 and replaces it with a reference at 0. Each pair picks a cut among the cells that S ranks
-highest, settles the very top, and toggles the rest of the cut with a smooth random field: m ± z.
-With y the difference of the two scores, scaled to a mean square of 1 in each round,
+It keeps a running sum S on a fine grid. A coarse LEG gives S its start, and orders the bulk of the
+image. Rounds of mirrored pairs then sharpen the top. A mask m keeps a pixel at 1 and replaces it
+with a reference at 0. Each pair picks a cut among the cells that S ranks highest, deletes the very
+top, and toggles the rest of the cut with a smooth random field: m ± z. With y the difference of the
+two scores, scaled to a mean square of 1 in each round,
 
-    S ← S + Σ (y − a·S·z)·z / ‖z‖
+    S ← S + detail · Σ (y − a·S·z)·z / ‖z‖
 
 where a ≥ 0 is the round's best fit. Taking out what S already predicts keeps strong cells from
-leaking into all the others.
+leaking into all the others. `detail` favours cells with edges or texture, which have more to lose.
 
-Most pairs delete the top and keep all below the cut; the others do the reverse, so the ranking is
-good for insertion too. Over the run the cuts narrow and the fields grow finer.
+The cuts follow the share at which the prediction changes, for each reference apart. The smaller
+that share, and the later the round, the finer the fields.
+
+Left alone, such a search ends in a few specks. So each cell last gains from its neighbours, and the
+values are spread like LEG's, in S's order.
 """
 
-from functools import partial
+from collections.abc import Iterator
 
 import numpy as np
+from PIL import Image
+from scipy import ndimage
 
-from schemas.errors import Cause, SaliqError
-from schemas.plans import Plan
-from workers.methods import designs, grids
+from schemas.plans import Plan, Reference
+from workers.methods import designs, foresight, grids
 from workers.methods.bases import Probe
-from workers.methods.interface import (
-    FLAT_NOTE,
-    Aggregate,
-    Canvas,
-    Floats,
-    Objective,
-    Pixels,
-    Saliency,
-    State,
-)
-from workers.methods.references import mean_colour
-from workers.methods.upsampling import tents, upsample
+from workers.methods.evaluation import ranks
+from workers.methods.fields import between, lattice, smooth_fields
+from workers.methods.interface import Aggregate, Canvas, Floats, Objective, Pixels, Saliency, Trial
+from workers.methods.leg_budget import DEPTHS, SIGMA
+from workers.methods.references import REFERENCES, blur, reference_for
+from workers.methods.upsampling import upsample
 
-DEFAULT_BUDGET = 2000
-MOST_CELLS = 56 * 56
-FEWEST_ROUNDS = 6
-OPENING = 0.15
-"""The share of rounds that toggle the whole image, before there is a ranking to trust."""
-FIELD_CELLS = (5, 24)
-"""A side of the random field, in the first round and the last."""
-WIDEST_CUT, NARROWEST_CUT = (0.9, 0.3), 0.06
-SETTLED = 0.4
-"""The most of a cut that is settled and not toggled."""
-KEEPING = 0.3
-"""The share of pairs that keep the cut and delete the rest."""
-EDGE = 2
-"""How much steeper than linear a field passes from −1 to 1."""
+CELLS = 56 * 56
+PAIRS = 8
+FEWEST_CALLS = 97
+OPENING, MOST_OPENING_CELLS = 0.3, 400
+"""The share of the budget that LEG gets, and its finest grid."""
+SEARCHED: tuple[Reference, ...] = "mean", "noise", "black"
+"""White and blur are left out on purpose: they are the check that no masking has been learnt."""
+FIRST_SHARE, SHARES = 0.15, (0.05, 0.6)
+"""Where the prediction is first guessed to change, and the range of that guess."""
+NARROWEST_CUT, WIDEST_CUT = 0.7, (4.4, 2.2)
+"""As multiples of that share; the widest in the first round and the last."""
+SETTLED = 0.7
+"""The most of a cut that is deleted outright."""
+FIELD_SIDE, FINEST_FIELD = (12, 28), 32
+"""At a share of 0.1, in the first round and the last."""
+NEIGHBOURS, REACH = 2, 10 / 224
+"""The weight of a cell's surroundings beside its own, and their σ as a share of the image."""
 
 
 def complete(plan: Plan, canvas: Canvas) -> Plan:
-    grids.require_fit(plan.options.grid, canvas)
-    grid = plan.options.grid or next(grids.shaped_like(canvas, MOST_CELLS))
-    options = plan.options.model_copy(update={"grid": grid})
-    plan = plan.model_copy(update={"budget": plan.budget or DEFAULT_BUDGET, "options": options})
-    rounds, pairs = _rounds(plan)
-    if rounds < FEWEST_ROUNDS:
-        needed = 1 + 2 * pairs * FEWEST_ROUNDS
-        raise SaliqError(Cause.BUDGET_TOO_SMALL, f"key-mask needs a budget of {needed} or more.")
+    plan = grids.complete(plan, canvas, CELLS)
+    grids.require_budget(plan, FEWEST_CALLS)
     return plan
 
 
 def calls(plan: Plan, canvas: Canvas) -> int:
-    rounds, pairs = _rounds(plan)
-    return 1 + 2 * rounds * pairs
+    return 1 + _opening_calls(plan, canvas) + 2 * PAIRS * _rounds(plan, canvas)
 
 
-def _rounds(plan: Plan) -> tuple[int, int]:
-    """The rounds, and the pairs in each. A small budget needs its chances to adapt."""
-    budget = plan.budget or DEFAULT_BUDGET
-    pairs = 16 if budget >= 1000 else 8
-    return (budget - 1) // (2 * pairs), pairs
+def _opening(plan: Plan, canvas: Canvas) -> tuple[tuple[Reference, ...], tuple[int, int]]:
+    """LEG's references, with one frame each, and its grid."""
+    pairs = int(OPENING * (plan.budget or 0) / 2)
+    names = SEARCHED[: 1 + (pairs >= 200)]
+    return names, next(grids.shaped_like(canvas, min(MOST_OPENING_CELLS, pairs // len(names))))
 
 
-def measure(f: Objective, image: Pixels, plan: Plan, canvas: Canvas, state: State) -> Aggregate:
-    rounds, pairs = _rounds(plan)
-    if "rounds" not in state:
-        state.update(
-            rounds=np.array(0), sum=np.zeros(plan.options.grid or ()), explained=np.array(0.0)
-        )
-    # White and blur are left out on purpose: they are the check that no masking has been learnt.
-    steady = [Probe.toward(reference, image) for reference in (0 * image, mean_colour(image))]
-    for index in range(int(state["rounds"]), rounds):
-        rng = designs.generator(plan.seed, index)
-        stage = index / (rounds - 1)
-        centre, z = _draw(rng, state["sum"], pairs, stage)
-        noisy = index % 3 == 2
-        probe = Probe.toward(rng.random(image.shape, "f"), image) if noisy else steady[index % 3]
-        masks, step = np.concatenate([centre + z, centre - z]), min(f.batch_size, pairs)
-        parts = np.split(masks, range(step, len(masks), step))
-        scores = np.hstack([*f.stream(partial(probe.compose, m, mirrored=False) for m in parts)])
-        y = scores[:pairs] - scores[pairs:]
+def _opening_calls(plan: Plan, canvas: Canvas) -> int:
+    names, (rows, columns) = _opening(plan, canvas)
+    return 2 * len(names) * rows * columns
+
+
+def _rounds(plan: Plan, canvas: Canvas) -> int:
+    return ((plan.budget or 0) - 1 - _opening_calls(plan, canvas)) // (2 * PAIRS)
+
+
+def _coarse_leg(f: Objective, image: Pixels, plan: Plan, canvas: Canvas) -> Floats:
+    """Up to a factor. It needs no error bars, so it spends nothing on check pairs."""
+    names, grid = _opening(plan, canvas)
+    cells = grid[0] * grid[1]
+
+    def trials() -> Iterator[Trial]:
+        for turn, name in enumerate(names):
+            probe = Probe.toward(reference_for(name, image, cells), image, DEPTHS[name])
+            frame = designs.frame_rows(designs.generator(plan.seed, 0, turn), cells, range(cells))
+            for z in np.array_split(SIGMA["mask"] * frame.reshape(-1, *grid), -(-cells // 32)):
+                yield probe.trial(z, mirrored=True)
+
+    parts = [np.tensordot(s.f[::2] - s.f[1::2], trial.z, 1) for trial, s in f.stream(trials())]
+    return np.asarray(np.sum(parts, axis=0))
+
+
+def measure(f: Objective, image: Pixels, plan: Plan, canvas: Canvas) -> Aggregate:
+    grid, rounds = plan.options.shape, _rounds(plan, canvas)
+    detail, coarse = _detail(image, grid), _coarse_leg(f, image, plan, canvas)
+    coarse = upsample(coarse, grid, smooth=True)
+    start = detail * coarse / (np.sqrt(np.mean(coarse**2)) or 1)
+    total = 0.3 * start
+    shares, seen = np.full(len(SEARCHED), FIRST_SHARE), foresight.Foresight()
+
+    def trials() -> Iterator[Trial]:
+        probes = {name: Probe.toward(REFERENCES[name](image), image) for name in SEARCHED}
+        for index in range(rounds):
+            rng, turn = designs.generator(plan.seed, index), index % len(SEARCHED)
+            if SEARCHED[turn] == "noise":  # New each time, so that no one field is learnt.
+                probes["noise"] = Probe.toward(rng.random(image.shape, np.float32), image)
+            yield probes[SEARCHED[turn]].trial(_masks(rng, total, shares[turn], index / rounds))
+
+    for index, (trial, scores) in enumerate(f.stream(trials(), adaptive=True)):
+        z = (trial.z[:PAIRS] - trial.z[PAIRS:]).reshape(PAIRS, -1)
+        y, expected = scores.f[:PAIRS] - scores.f[PAIRS:], z @ total.ravel()
+        seen.add(expected, y)
         y /= np.sqrt(np.mean(y**2)) or 1
-        expected = np.einsum("nij,ij->n", z, state["sum"]) * (stage >= OPENING)
-        expected *= max(0, expected @ y) / (expected @ expected or 1)
-        weights = (y - expected) / np.maximum(np.linalg.norm(z, axis=(1, 2)), 1e-12)
-        state["sum"] += np.einsum("n,nij->ij", weights, z)
-        state["explained"] += np.mean(expected**2) / rounds
-        state["rounds"] += 1
-    draws = rounds * pairs
-    return Aggregate(state["sum"][None] / draws, draws, 1 - state["explained"][None], None)
+        y -= expected * max(0, float(expected @ y)) / (expected @ expected or 1)
+        total += detail * ((y / np.maximum(np.linalg.norm(z, axis=1), 1e-12)) @ z).reshape(grid)
+        # A class that never led has no such share. It counts as gone once its odds have halved.
+        leading = f.original.lead[0] > 0
+        gone = scores.lead < 0 if leading else scores.log_odds < f.original.log_odds - np.log(2)
+        turn = index % len(SEARCHED)
+        shares[turn] = np.clip(shares[turn] * np.exp(0.6 * (1 - 2 * gone.mean())), *SHARES)
+    total += NEIGHBOURS * ndimage.gaussian_filter(total, REACH * np.sqrt(total.size))
+    if start.any():
+        total.flat[np.argsort(total, axis=None, kind="stable")] = np.sort(start, axis=None)
+    return seen.aggregate(total)
 
 
-def _draw(
-    rng: np.random.Generator, total: Floats, pairs: int, stage: float
-) -> tuple[Floats, Floats]:
-    """Each pair's m and z (pairs × rows × columns), at a stage of the run from 0 to 1."""
-    field = _smooth_fields(rng, total.shape, round(_between(FIELD_CELLS, stage)), pairs)
-    if stage < OPENING:
-        return np.full(field.shape, 0.5), field / 2
-    order = np.argsort(-total, axis=None, kind="stable")
-    rank = np.argsort(order).reshape(total.shape) / total.size
-    width, depth, game = rng.random((3, pairs, 1, 1))
-    cut = NARROWEST_CUT * (_between(WIDEST_CUT, stage) / NARROWEST_CUT) ** width
-    settled = rank < SETTLED * depth * cut
-    toggled = (rank < cut) & ~settled
-    chosen = np.where(toggled, 0.5, settled)
-    return np.where(game < KEEPING, chosen, 1 - chosen), toggled * field / 2
-
-
-def _smooth_fields(
-    rng: np.random.Generator, grid: tuple[int, ...], side: int, count: int
-) -> Floats:
-    """Random signs on a coarse lattice, shifted at random and interpolated onto the grid."""
-    down, across = (
-        tents((np.arange(cells) + 0.5) * side / cells + rng.random((count, 1)), side + 2)
-        for cells in grid
+def _masks(rng: np.random.Generator, total: Floats, share: float, stage: float) -> Floats:
+    """m + z for each pair, then m − z, at a stage of the run from 0 to 1."""
+    side = min(FINEST_FIELD, between(FIELD_SIDE, stage) * np.sqrt(0.1 / share))
+    field = smooth_fields(rng, total.shape, lattice(total.shape, side), PAIRS)
+    width, depth = rng.random((2, PAIRS, 1, 1))
+    cut = np.minimum(
+        1, share * NARROWEST_CUT * (between(WIDEST_CUT, stage) / NARROWEST_CUT) ** width
     )
-    signs = rng.choice([-1.0, 1.0], (count, side + 2, side + 2))
-    return np.asarray(np.clip(EDGE * down @ signs @ across.transpose(0, 2, 1), -1, 1))
+    depth[0] = 0  # Or the very top would never be put to the test.
+    rank = ranks(total)
+    kept = rank >= cut
+    toggled = ~kept & (rank >= SETTLED * depth * cut)
+    centre, z = kept + toggled / 2, toggled * field.clip(-0.5, 0.5)
+    return np.concatenate([centre + z, centre - z])
 
 
-def _between(ends: tuple[float, float], stage: float) -> float:
-    return float(ends[0] * (ends[1] / ends[0]) ** stage)
+def _detail(image: Pixels, grid: tuple[int, int]) -> Floats:
+    """About 1 on average, and about 0.4 where the image is flat."""
+    edges = Image.fromarray(np.linalg.norm(image - blur(image, 1.5), axis=0))
+    cells = np.asarray(edges.resize(grid[::-1], Image.Resampling.BOX), float)
+    cells = ndimage.gaussian_filter(cells, 0.5)
+    return np.asarray((0.3 + cells / (cells.mean() or 1)) ** 0.7)
 
 
 def estimate(aggregate: Aggregate, image: Pixels, plan: Plan, canvas: Canvas) -> Saliency:
     saliency = upsample(aggregate.statistic[0], (canvas.height, canvas.width), smooth=True)
-    rounds, pairs = _rounds(plan)
-    # Fitting a to pure noise explains 0.5 / pairs of a round's variance, give or take 1.1 / pairs.
-    by_chance = (0.5 + 3 * 1.1 / np.sqrt(rounds)) / pairs
-    notes = []
-    if not saliency.any():
-        notes.append(FLAT_NOTE)
-    elif 1 - aggregate.residual_variance[0] < by_chance:
-        notes.append("The map predicted fresh scores no better than noise would: raise the budget.")
-    return Saliency(saliency, "signed", saliency, {"statistic": aggregate.statistic}, notes=notes)
+    arrays = {"statistic": aggregate.statistic}
+    return Saliency(saliency, "signed", saliency, arrays, notes=foresight.notes(aggregate))

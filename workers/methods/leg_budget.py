@@ -7,6 +7,7 @@ from schemas.plans import LegOptions, Plan, Reference
 from workers.methods import grids
 from workers.methods.covariance import Covariance
 from workers.methods.interface import Canvas
+from workers.methods.references import REFERENCES
 
 DEFAULT_BUDGET = 3000
 MOST_CELLS = {"mask": 484, "pixel": 784}
@@ -85,7 +86,7 @@ def schedule(plan: Plan, canvas: Canvas) -> Schedule:
     coarse = canvas.eight_bit or canvas.rounded
     sigma = options.sigma or (COARSE_SIGMA if coarse and not mask else SIGMA[options.basis])
     alphas = options.depths or (SHALLOW_DEPTHS if canvas.top_only else DEPTHS)
-    depths = [(name, alphas[name]) for name in DEPTHS if mask and name in alphas]
+    depths = [(name, alphas[name]) for name in REFERENCES if mask and name in alphas]
     choices = grids.shaped_like(canvas, MOST_CELLS[options.basis])
     for grid in [options.grid] if options.grid else choices:
         cells = grid[0] * grid[1]

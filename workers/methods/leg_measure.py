@@ -4,17 +4,15 @@ With the orthogonal design y = (f(centre + z) − f(centre − z)) / 2. With the
 draws y = f(centre + z) − f(centre).
 """
 
-from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from schemas.plans import Plan
 from workers.methods import designs
-from workers.methods.bases import Probe, mask_probes, pixel_probes
-from workers.methods.interface import Aggregate, Canvas, Floats, Objective, Pixels, State
+from workers.methods.bases import mask_probes, pixel_probes
+from workers.methods.interface import Aggregate, Canvas, Floats, Objective, Pixels, Trial
 from workers.methods.leg_budget import Schedule, schedule
 
 CHUNK_DRAWS = 64
@@ -52,33 +50,33 @@ def margin(run: Schedule, canvas: Canvas) -> float:
     return min(0.5, 3 * run.sigma) if canvas.eight_bit and not run.mask else 0.0
 
 
-def measure(f: Objective, image: Pixels, plan: Plan, canvas: Canvas, state: State) -> Aggregate:
+def measure(f: Objective, image: Pixels, plan: Plan, canvas: Canvas) -> Aggregate:
     run = schedule(plan, canvas)
     if run.mask:
         probes = mask_probes(image, run.depths, run.cells)
     else:
         probes = pixel_probes(image, margin(run, canvas))
-    if "chunks" not in state:
-        centres = np.full(run.probes, f.original)
-        if run.mask and not run.mirrored:
-            centres = np.concatenate(list(f.stream(p.centre[None].copy for p in probes)))
-        state.update(
-            chunks=np.array(0),
-            centres=centres,
-            sum_yz=np.zeros((run.probes, *run.grid)),
-            sum_yy=np.zeros(run.probes),
-            check_y=np.zeros((run.probes, run.checks)),
-        )
-    for chunk, z, y in _responses(f, probes, run, plan.seed, skip=int(state["chunks"])):
-        if not run.mirrored:
-            y = y - state["centres"][chunk.probe]
+    centres = np.repeat(f.original.f, run.probes)
+    if run.mask and not run.mirrored:
+        still = (probe.trial(np.zeros((1, *run.grid))) for probe in probes)
+        centres = np.concatenate([scores.f for _, scores in f.stream(still)])
+
+    def trial(chunk: Chunk) -> Trial:
+        return probes[chunk.probe].trial(chunk.draw(run, plan.seed), mirrored=run.mirrored)
+
+    sum_yz, sum_yy = np.zeros((run.probes, *run.grid)), np.zeros(run.probes)
+    residuals = np.zeros((run.probes, run.checks))
+    scored = f.stream(map(trial, _chunks(run)))
+    for chunk, (drawn, scores) in zip(_chunks(run), scored, strict=True):
+        at = chunk.probe
+        y = (scores.f[::2] - scores.f[1::2]) / 2 if run.mirrored else scores.f - centres[at]
         if chunk.frame is None:
-            state["check_y"][chunk.probe] = y
+            fit = run.covariance.solve(sum_yz[at] / run.draws)
+            residuals[at] = y - np.einsum("nij,ij->n", drawn.z, fit)
         else:
-            state["sum_yz"][chunk.probe] += np.einsum("n,nij->ij", y, z)
-            state["sum_yy"][chunk.probe] += y @ y
-        state["chunks"] += 1
-    return _aggregate(run, plan.seed, state)
+            sum_yz[at] += np.einsum("n,nij->ij", y, drawn.z)
+            sum_yy[at] += y @ y
+    return _aggregate(run, sum_yz / run.draws, sum_yy / run.draws, residuals)
 
 
 def _chunks(run: Schedule) -> Iterator[Chunk]:
@@ -91,39 +89,12 @@ def _chunks(run: Schedule) -> Iterator[Chunk]:
             yield Chunk(probe, None, range(run.checks))
 
 
-def _responses(
-    f: Objective, probes: list[Probe], run: Schedule, seed: int, skip: int
-) -> Iterator[tuple[Chunk, Floats, Floats]]:
-    """Each chunk with its z and y. One stream runs through all chunks, so the model never idles."""
-    step = max(1, f.batch_size // 2) if run.mirrored else f.batch_size
-    under_way: deque[tuple[Chunk, Floats]] = deque()
-
-    def batches() -> Iterator[Callable[[], Pixels]]:
-        for chunk in list(_chunks(run))[skip:]:
-            z = chunk.draw(run, seed)
-            under_way.append((chunk, z))
-            for start in range(0, len(z), step):
-                part = z[start : start + step]
-                yield partial(probes[chunk.probe].compose, part, mirrored=run.mirrored)
-
-    y: list[float] = []
-    for scores in f.stream(batches()):
-        half = len(scores) // 2
-        y.extend((scores[:half] - scores[half:]) / 2 if run.mirrored else scores)
-        if len(y) == len(under_way[0][1]):
-            yield *under_way.popleft(), np.array(y)
-            y.clear()
-
-
-def _aggregate(run: Schedule, seed: int, state: State) -> Aggregate:
-    statistic, power = state["sum_yz"] / run.draws, state["sum_yy"] / run.draws
+def _aggregate(run: Schedule, statistic: Floats, power: Floats, residuals: Floats) -> Aggregate:
     leg = run.covariance.solve(statistic)
     if run.mirrored:
-        checks = (Chunk(probe, None, range(run.checks)) for probe in range(run.probes))
-        fits = [np.einsum("nij,ij->n", c.draw(run, seed), leg[c.probe]) for c in checks]
         frames = run.draws // run.cells
         # A fresh pair's residual also holds the fit's own error, 1/F of the noise.
-        noise = np.mean((state["check_y"] - fits) ** 2, axis=1) * frames / (frames + 1)
+        noise = np.mean(residuals**2, axis=1) * frames / (frames + 1)
         unexplained = noise.sum()
     else:
         noise = power

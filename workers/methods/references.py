@@ -14,9 +14,9 @@ def mean_colour(image: Pixels) -> Pixels:
     return np.broadcast_to(colour.astype(np.float32), image.shape)
 
 
-def blur(image: Pixels) -> Pixels:
-    """A Gaussian blur whose σ is 10 pixels at 224 × 224, and grows with the image."""
-    sigma = 10 * np.sqrt(image[0].size) / 224
+def blur(image: Pixels, at_224: float = 10) -> Pixels:
+    """A Gaussian blur whose σ is `at_224` pixels at 224 × 224, and grows with the image."""
+    sigma = at_224 * np.sqrt(image[0].size) / 224
     return ndimage.gaussian_filter(image, (0, sigma, sigma))
 
 
@@ -29,4 +29,13 @@ REFERENCES: dict[Reference, Callable[[Pixels], Pixels]] = {
     "mean": mean_colour,
     "noise": noise,
     "blur": blur,
+    "black": np.zeros_like,
 }
+
+NOISE_PIXELS = 16
+
+
+def reference_for(name: Reference, image: Pixels, cells: int) -> Pixels:
+    """A cell of few pixels would print the noise's own pattern into the map, so it gets grey."""
+    too_fine = name == "noise" and image[0].size < NOISE_PIXELS * cells
+    return np.full_like(image, 0.5) if too_fine else REFERENCES[name](image)

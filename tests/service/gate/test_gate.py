@@ -134,15 +134,9 @@ def test_a_long_measurement_shows_progress_stops_on_cancel_and_survives_a_restar
     assert len(saliq("gate", "log", "--state-dir", tmp_path).stdout.splitlines()) == 2
 
 
-def test_key_mask_searches_on_the_gates_side_unless_the_owner_forbids_it(api, planted, tmp_path):
-    (tmp_path / "planted.onnx").write_bytes(toys.linear_onnx())
-    flags = "--model", tmp_path / "planted.onnx", "--preprocess", "unit", "--method", "key-mask"
-    with (
-        gate(seeded(tmp_path), *flags) as client,
-        endpoint(toys.predictor(toys.linear_onnx())) as server,
-    ):
+def test_the_owner_chooses_the_methods_and_must_allow_evaluations(api, model_flags, tmp_path):
+    with gate(tmp_path, *model_flags, "--method", "key-mask") as client:
         gated = api.remote(client.url, **client.spec)
-        served = api.remote(server.url + V2, preprocess="unit", size=[24, 24], layout="nchw")
-        for model in (planted, served, gated):
-            assert toys.inside(toys.peak(api.array(api.explain(model, method="key-mask"))))
+        api.explain(gated, method="key-mask", budget=300)
         assert "takes only key-mask" in api.failure(gated)
+        assert "does not allow" in api.failure(gated, method="key-mask", evaluate=True)

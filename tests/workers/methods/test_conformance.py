@@ -54,7 +54,9 @@ def test_a_budget_that_is_too_small_is_refused(method):
 
 def test_it_repeats_with_its_seed_at_any_batch_size(method):
     def saliency(seed, *batching):
-        return run(FunctionBox(planted, *batching), IMAGE, method=method, seed=seed)[0].map
+        # Mirrored pairs can get a quadratic exactly, whatever the seed.
+        box = FunctionBox(lambda images: np.exp(planted(images) / 3), *batching)
+        return run(box, IMAGE, method=method, seed=seed)[0].map
 
     np.testing.assert_allclose(saliency(1, 3, 2), saliency(1), atol=1e-9)
     assert not np.allclose(saliency(2), saliency(1), atol=1e-9)

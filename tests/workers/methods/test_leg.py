@@ -181,10 +181,11 @@ def test_a_saved_state_resumes_to_the_same_map(basis, design):
         wavy, IMAGE, state, lambda _: saved.append(copy.deepcopy(state)), **fields
     )
     for share in (0, 0.6):
-        box = FunctionBox(wavy)
-        resumed, again = run(box, IMAGE, saved[int(share * len(saved))], **fields)
+        box, journal = FunctionBox(wavy), saved[int(share * len(saved))]
+        resumed, _ = run(box, IMAGE, dict(journal), **fields)
         np.testing.assert_array_equal(resumed.map, whole.map)
-        assert measured.calls <= again.calls <= measured.calls + 128
+        done = sum(scores.shape[-1] for scores in journal.values() if scores.ndim == 2)
+        assert box.calls == measured.calls - 1 - done
     assert box.calls < 0.5 * measured.calls
 
 

@@ -1,0 +1,80 @@
+"""A black box, as the methods see it: trials in, scores out."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass
+
+import numpy as np
+
+from workers.blackbox.interface import BlackBox
+from workers.journal import Journal
+from workers.methods.interface import Floats, Scores, Trial
+
+
+@dataclass(frozen=True)
+class _Started:
+    number: int
+    trial: Trial
+    batches: list[Future[Floats]]
+    """Empty if the journal has the scores."""
+
+
+class BoxObjective:
+    """Trials are numbered as they come. Those in the journal cost no call."""
+
+    def __init__(
+        self,
+        box: BlackBox,
+        read: Callable[[Floats], Floats],
+        original: Floats,
+        journal: Journal,
+        monitor: Callable[[int], None],
+    ) -> None:
+        """`read` turns every class's log-odds into the rows of `Scores`. `monitor` gets `calls`."""
+        self._box, self._read, self._journal, self._monitor = box, read, journal, monitor
+        self.original = Scores(*read(original[None]))
+        self.calls = 1
+        self._trials = 0
+
+    def stream(
+        self, trials: Iterable[Trial], *, adaptive: bool = False
+    ) -> Iterator[tuple[Trial, Scores]]:
+        pool = ThreadPoolExecutor(self._box.concurrency)
+        waiting: deque[_Started] = deque()
+        enough = 0 if adaptive else 2 * self._box.concurrency * self._box.batch_size
+        try:
+            for trial in trials:
+                waiting.append(self._start(pool, trial))
+                while waiting[-1] is not waiting[0] and _calls_behind(waiting) >= enough:
+                    yield self._finish(waiting.popleft())
+            while waiting:
+                yield self._finish(waiting.popleft())
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    def _start(self, pool: ThreadPoolExecutor, trial: Trial) -> _Started:
+        """Each thread composes its own batch, so only one batch a thread is ever in memory."""
+        number, step = self._trials, max(1, self._box.batch_size // trial.images_each)
+        self._trials += 1
+        starts = () if str(number) in self._journal else range(0, len(trial.z), step)
+        parts = (trial.z[start : start + step] for start in starts)
+        return _Started(number, trial, [pool.submit(self._score, trial, z) for z in parts])
+
+    def _score(self, trial: Trial, z: Floats) -> Floats:
+        return self._read(self._box(trial.compose(z)))
+
+    def _finish(self, started: _Started) -> tuple[Trial, Scores]:
+        name = str(started.number)
+        if started.batches:
+            while wait(started.batches, 0.25, "FIRST_EXCEPTION").not_done:
+                done = [batch.result() for batch in started.batches if batch.done()]
+                self._monitor(self.calls + sum(rows.shape[1] for rows in done))
+            self._journal[name] = np.hstack([batch.result() for batch in started.batches])
+        self.calls += started.trial.calls
+        self._monitor(self.calls)
+        return started.trial, Scores(*self._journal[name])
+
+
+def _calls_behind(waiting: deque[_Started]) -> int:
+    return sum(started.trial.calls for started in waiting) - waiting[0].trial.calls
