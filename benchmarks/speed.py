@@ -16,6 +16,7 @@ from tests.support.processes import serving
 from workers.blackbox.hub import built_in_onnx
 from workers.blackbox.onnx_session import CPU, ort
 from workers.cores import usable_cores
+from workers.methods import METHODS
 from workers.methods.covariance import Covariance
 from workers.methods.total_variation import solve_path
 
@@ -52,7 +53,7 @@ class Bare:
         return runs * self.runners * self.batch / seconds
 
 
-def throughput(model, repeats, method="leg-tv"):
+def throughput(model, repeats, methods=("leg-tv",)):
     onnx = built_in_onnx(model)
     shapes = [(1, 1), (1, 2), (1, 4), (1, 8), (1, 16), (usable_cores(), 8), (usable_cores(), 32)]
     candidates = [Bare(onnx, threads, batch) for threads, batch in shapes]
@@ -60,18 +61,19 @@ def throughput(model, repeats, method="leg-tv"):
     bare = max(candidates, key=lambda candidate: candidate.rate(trial))
     with TemporaryDirectory() as folder, serving(folder) as api:
         api.explain(model, PHOTO, budget=100)
-        rates = []
-        for seed in range(repeats):
-            seconds, done = timed(api.explain, model, PHOTO, seed=seed, method=method)
-            seconds += timed(api.array, done)[0]
-            calls = done["result"]["model_calls"]
-            rates.append((calls / seconds, bare.rate(calls)))
-    ours, floor = np.median(rates, axis=0)
-    ratios = sorted(a / b for a, b in rates)
-    print(
-        f"{model}, {method}: POST to map {ours:.0f} images/s, bare {floor:.0f} ({bare.name}); "
-        f"ratio {median(ratios):.3f} (from {ratios[0]:.3f} to {ratios[-1]:.3f})"
-    )
+        for method in methods:
+            rates = []
+            for seed in range(repeats):
+                seconds, done = timed(api.explain, model, PHOTO, seed=seed, method=method)
+                seconds += timed(api.array, done)[0]
+                calls = done["result"]["model_calls"]
+                rates.append((calls / seconds, bare.rate(calls)))
+            ours, floor = np.median(rates, axis=0)
+            ratios = sorted(a / b for a, b in rates)
+            print(
+                f"{model}, {method}: POST to map {ours:.0f} images/s, bare {floor:.0f} "
+                f"({bare.name}); ratio {median(ratios):.3f} ({ratios[0]:.3f} to {ratios[-1]:.3f})"
+            )
 
 
 def linear_program():
@@ -106,8 +108,7 @@ def memory():
 
 
 PARTS = {
-    "mobilenet": lambda: throughput("mobilenet-v3-small", repeats=9),
-    "key-mask": lambda: throughput("mobilenet-v3-small", repeats=9, method="key-mask"),
+    "mobilenet": lambda: throughput("mobilenet-v3-small", repeats=5, methods=METHODS),
     "resnet": lambda: throughput("resnet-18", repeats=3),
     "lp": linear_program,
     "memory": memory,

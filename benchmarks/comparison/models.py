@@ -1,0 +1,45 @@
+"""The benchmark's models: as black boxes that count their calls, and opened up for white boxes."""
+
+from functools import cache
+
+from platformdirs import user_cache_path
+
+from schemas.models import ModelSpec
+from service.local import open_model
+
+TIMM = {
+    "mobilenet-v3-small": "mobilenetv3_small_100.lamb_in1k",
+    "resnet-18": "resnet18.a1_in1k",
+    "vit-tiny": "vit_tiny_patch16_224.augreg_in21k_ft_in1k",
+}
+
+
+class Counted:
+    def __init__(self, box):
+        self._box, self.calls = box, 0
+        self.spec, self.batch_size, self.device = box.spec, box.batch_size, box.device
+        self.concurrency = 1  # Each core has a process of its own.
+
+    def __call__(self, images):
+        self.calls += len(images)
+        return self._box(images)
+
+
+@cache
+def black_box(name):
+    if name != "vit-tiny":
+        return open_model(name, ModelSpec())
+    path = user_cache_path("saliq", ensure_exists=True) / f"{TIMM[name]}.onnx"
+    if not path.exists():
+        import torch
+
+        example, batch = (torch.zeros(2, 3, 224, 224),), [{0: "batch"}]
+        torch.onnx.export(network(name), example, path, dynamic_shapes=batch, external_data=False)
+    return open_model(str(path), ModelSpec(preprocess="signed"))
+
+
+@cache
+def network(name):
+    import timm
+
+    return timm.create_model(TIMM[name], pretrained=True).eval()
