@@ -1,9 +1,11 @@
 name: saliq
 
 x-environment: &environment
-  SALIQ_REDIS_URL: redis://redis:6379
+  SALIQ_REDIS_URL: redis://:${SALIQ_REDIS_PASSWORD}@redis:6379
   SALIQ_BLOB_URL: file:///var/lib/saliq
   SALIQ_ALLOW_HOSTS: ${SALIQ_ALLOW_HOSTS:-}
+  SALIQ_CORS_ORIGINS: ${SALIQ_CORS_ORIGINS:-}
+  SALIQ_RETENTION_DAYS: ${SALIQ_RETENTION_DAYS:-}
 
 x-saliq: &saliq
   build: {context: ., target: cpu}
@@ -30,7 +32,17 @@ services:
     image: valkey/valkey:8
     restart: unless-stopped
     command:
-      [valkey-server, --appendonly, "yes", --appendfsync, always, --maxmemory-policy, noeviction]
+      - valkey-server
+      - --requirepass
+      - ${SALIQ_REDIS_PASSWORD:?set it in .env, to the output of openssl rand -hex 24}
+      - --appendonly
+      - "yes"
+      - --appendfsync
+      - always
+      - --maxmemory-policy
+      - noeviction
+    environment:
+      REDISCLI_AUTH: ${SALIQ_REDIS_PASSWORD}
     volumes:
       - redis:/data
     healthcheck:
@@ -44,6 +56,7 @@ services:
       <<: *environment
       SALIQ_HOST: 0.0.0.0
       SALIQ_PORT: "8000"
+      SALIQ_REQUIRE_KEYS: "true"
     ports:
       - 127.0.0.1:8000:8000
     healthcheck:
@@ -65,7 +78,7 @@ services:
       resources:
         reservations:
           devices:
-            - {driver: nvidia, count: 1, capabilities: [gpu]}
+            - {driver: nvidia, device_ids: ["${SALIQ_GPU:-0}"], capabilities: [gpu]}
 
 volumes:
   redis:

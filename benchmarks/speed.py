@@ -15,7 +15,7 @@ from tests.support.dense_program import DenseProgram
 from tests.support.processes import serving
 from workers.blackbox.hub import built_in_onnx
 from workers.blackbox.onnx_session import CPU, ort
-from workers.cores import usable_cores
+from workers.machine import usable_cores
 from workers.methods import METHODS
 from workers.methods.covariance import Covariance
 from workers.methods.total_variation import solve_path

@@ -24,7 +24,7 @@ class Endpoint(Schema):
     headers: dict[str, str] = Field(repr=False)
 
     @classmethod
-    def of(cls, url: str, headers: dict[str, str]) -> "Endpoint":
+    def of(cls, url: str, headers: dict[str, str], field: str = "url") -> "Endpoint":
         try:
             parsed = URL(url)
             web = parsed.scheme in ("http", "https") and 0 < (parsed.port or 80) < 2**16
@@ -35,7 +35,7 @@ class Endpoint(Schema):
         if not valid or "@" in parsed.fragment or (parsed.port and b"@" in parsed.raw_path):
             raise SaliqError(
                 Cause.INVALID_REQUEST,
-                "url: an http or https URL is needed, with any @ / ? # in it percent-encoded.",
+                f"{field}: an http or https URL is needed, with any @ / ? # in it percent-encoded.",
             )
         if RESERVED_HEADERS & {name.lower() for name in headers}:
             raise SaliqError(
@@ -87,8 +87,14 @@ class HostRule:
     """Each is a host, a host:port, or `loopback`."""
 
     @classmethod
-    def for_service(cls, bound_to: str, named: list[str] | None) -> "HostRule":
-        return cls(named if named is not None else [LOOPBACK] if is_loopback(bound_to) else [])
+    def for_service(cls, shared: bool, named: list[str] | None) -> "HostRule":
+        return cls(named if named is not None else [] if shared else [LOOPBACK])
+
+    @classmethod
+    def recheck(cls, named: list[str] | None, url: str) -> None:
+        """In a worker. The API has checked, but perhaps under an older rule."""
+        if named is not None:
+            cls(named).check(url)
 
     def check(self, url: str) -> None:
         parsed = URL(url)

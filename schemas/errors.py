@@ -26,6 +26,11 @@ class Cause(StrEnum):
     NOT_FOUND = "not-found"
     CONFLICT = "conflict"
     TOO_LARGE = "too-large"
+    IDEMPOTENCY_KEY_REUSED = "idempotency-key-reused"
+    TOO_MANY_REQUESTS = "too-many-requests"
+    QUEUE_FULL = "queue-full"
+    STORAGE_FULL = "storage-full"
+    STORAGE_FAILED = "storage-failed"
     UNAVAILABLE = "unavailable"
     INTERNAL_ERROR = "internal-error"
 

@@ -13,6 +13,7 @@ from schemas.models import ModelSpec
 from schemas.plans import Plan
 
 Status = Literal["queued", "running", "succeeded", "failed", "canceled"]
+Priority = Literal["interactive", "batch"]
 MapKind = Literal["signed", "magnitude"]
 ResultFile = Literal[
     "map.npy", "map.json", "arrays.npz", "heatmap.png", "overlay.png", "perturbed.png"
@@ -36,6 +37,8 @@ class ExplanationRequest(Plan):
     model: str | None = Field(None, description="A model's id.")
     url: str | None = Field(None, description="A prediction URL, in place of a model.")
     spec: ModelSpec | None = Field(None, description="For the URL.")
+    priority: Priority | None = Field(None, description="Interactive work goes first.")
+    webhook: str | None = Field(None, max_length=2048, description="A URL to tell when it ends.")
 
     @model_validator(mode="after")
     def _one_model(self) -> Self:
@@ -79,6 +82,14 @@ class Result(Schema):
     timings: dict[str, float] = Field(description="Seconds for each stage.")
 
 
+class Delivery(Schema):
+    """Of the webhook."""
+
+    status: Literal["retrying", "delivered", "abandoned"]
+    attempts: int
+    detail: str = Field(description="What came of the last attempt.")
+
+
 class Explanation(BaseModel):
     id: str = Field(default_factory=lambda: uuid4().hex)
     status: Status = "queued"
@@ -89,6 +100,7 @@ class Explanation(BaseModel):
     request: ExplanationRequest
     result: Result | None = None
     error: Problem | None = None
+    delivery: Delivery | None = None
 
     @property
     def ended(self) -> bool:

@@ -10,3 +10,7 @@ MAX_GRID_SIDE = 128
 MAX_PENALTIES = 16
 MAX_WAIT_SECONDS = 600
 MAX_REPLY_BYTES = 32 * 2**20
+MAX_LINK_SECONDS = 3600
+IDEMPOTENCY_SECONDS = 86_400
+KEY_RATE = 300
+"""Requests a second, unless the operator sets another limit."""

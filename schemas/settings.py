@@ -5,18 +5,34 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+Origin = Annotated[str, Field(pattern=r"^(\*|https?://[^/]+)$")]
+
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="SALIQ_", env_ignore_empty=True)
 
     redis_url: str = "redis://127.0.0.1:6379"
     blob_url: str | None = None
+    disk_reserve_mb: int = Field(64, ge=0)
+    allow_hosts: Annotated[list[str] | None, NoDecode] = None
+    log_level: Literal["INFO", "WARNING", "ERROR"] = "INFO"
+
+    # The API's
+    require_keys: bool = False
+    cors_origins: Annotated[list[Origin], NoDecode] = []
+    rate_limit: float | None = Field(None, gt=0)
+    max_queue: int = Field(100_000, ge=1)
+
+    # A worker's
     device: Literal["auto", "cpu", "cuda"] = "auto"
     threads: int | None = Field(None, ge=1)
     warm_models: int = Field(3, ge=1)
-    allow_hosts: Annotated[list[str] | None, NoDecode] = None
+    memory_mb: int | None = Field(None, ge=1)
+    model_timeout: float = Field(120, ge=2)
+    lease_seconds: float = Field(12, ge=1)
+    retention_days: float | None = Field(None, gt=0)
 
-    @field_validator("allow_hosts", mode="before")
+    @field_validator("allow_hosts", "cors_origins", mode="before")
     @classmethod
     def _split(cls, value: Any) -> Any:
         return value.replace(",", " ").split() if isinstance(value, str) else value

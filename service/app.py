@@ -1,28 +1,64 @@
 """The HTTP API."""
 
 from importlib.metadata import version
+from threading import Event
+from typing import Any
 
 from fastapi import FastAPI
+from fastapi.middleware.cors import CORSMiddleware
+from fastapi_offline import FastAPIOffline
 
 from schemas.endpoints import HostRule, is_loopback
+from schemas.errors import Cause, SaliqError
+from schemas.settings import Settings
 from service import problems
-from service.routes import explanations, health, models, results
-from service.same_site import SameSite
+from service.access.guard import DOCS, OPEN_PATHS, Guard
+from service.routes import Service, explanations, health, metrics, models, results, submissions
 from store import Store
 
 
-def create_app(store: Store, bound_to: str, allow_hosts: list[str] | None) -> FastAPI:
-    app = FastAPI(
+def for_address(settings: Settings, bound_to: str) -> Settings:
+    """The settings, with the defaults that depend on who can reach the service."""
+    keyed = settings.require_keys or not is_loopback(bound_to)
+    if "*" in settings.cors_origins and not keyed:
+        raise SaliqError(
+            Cause.INVALID_REQUEST,
+            "SALIQ_CORS_ORIGINS=* would let every site in. Name origins, or require keys.",
+        )
+    hosts = HostRule.for_service(keyed, settings.allow_hosts).allowed
+    return settings.model_copy(update={"require_keys": keyed, "allow_hosts": hosts})
+
+
+def create_app(store: Store, settings: Settings, stopping: Event) -> FastAPI:
+    """`settings` come from `for_address`. Held replies are let go once `stopping` is set."""
+    app = FastAPIOffline(
         title="saliq",
         summary="Black-box saliency maps with error bars",
         version=version("saliq"),
         responses=problems.DOCUMENTED,
         redoc_url=None,
+        static_url=f"{DOCS}/static",
+        swagger_ui_parameters={"validatorUrl": None},
     )
-    app.state.store = store
-    app.state.hosts = HostRule.for_service(bound_to, allow_hosts)
+    app.state.service = Service(store, settings, HostRule(settings.allow_hosts or []), stopping)
     problems.install(app)
-    app.add_middleware(SameSite, loopback=is_loopback(bound_to))
-    for routes in (explanations, results, models, health):
+    app.add_middleware(Guard, keys=store.keys, settings=settings)
+    if settings.cors_origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=settings.cors_origins,
+            allow_methods=["GET", "POST", "DELETE"],
+            allow_headers=["*"],
+            expose_headers=["Location", "Retry-After"],
+        )
+    for routes in (explanations, submissions, results, models, health, metrics):
         app.include_router(routes.router)
+    _document_keys(app.openapi(), required=settings.require_keys)
     return app
+
+
+def _document_keys(document: dict[str, Any], *, required: bool) -> None:
+    document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    for path, operations in document["paths"].items():
+        for operation in operations.values() if path not in OPEN_PATHS else ():
+            operation["security"] = [{"key": []}] if required else [{"key": []}, {}]

@@ -1,6 +1,7 @@
 """The command line's side of the HTTP API."""
 
 import json
+import os
 from base64 import b64encode
 from collections.abc import Callable
 from pathlib import Path
@@ -19,7 +20,9 @@ from schemas.models import Model, ModelList, ModelSummary
 class Client:
     def __init__(self, server: str) -> None:
         timeout = httpx2.Timeout(MAX_WAIT_SECONDS + 30, connect=10)
-        self._http = httpx2.Client(base_url=server, timeout=timeout)
+        key = os.environ.get("SALIQ_API_KEY", "").strip()
+        headers = {"Authorization": f"Bearer {key}"} if key else {}
+        self._http = httpx2.Client(base_url=server, timeout=timeout, headers=headers)
 
     def models(self) -> list[ModelSummary]:
         return ModelList.model_validate_json(self._call("GET", "/v1/models")).items
@@ -46,6 +49,7 @@ class Client:
         }
         if request.spec:  # Credentials are left out of every dump.
             body["spec"]["headers"] = request.spec.headers
+        body["priority"] = "interactive"
         state = Explanation.model_validate_json(self._call("POST", "/v1/explanations", json=body))
         try:
             while not state.ended:

@@ -1,11 +1,14 @@
 """Serving an app over HTTP."""
 
 import socket
+from threading import Event
 
 import uvicorn
 from fastapi import FastAPI
 
 from schemas.errors import Cause, SaliqError
+
+DRAIN_SECONDS = 8
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -28,7 +31,16 @@ def address(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def run(app: FastAPI, listener: socket.socket) -> None:
-    """Serve until SIGINT or SIGTERM."""
-    config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=1)
-    uvicorn.Server(config).run([listener])
+def run(app: FastAPI, listener: socket.socket, stopping: Event | None = None) -> None:
+    """Serve until SIGINT or SIGTERM, then set `stopping` and finish the requests under way."""
+
+    class Server(uvicorn.Server):
+        async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+            if stopping:
+                stopping.set()
+            await super().shutdown(sockets)
+
+    config = uvicorn.Config(
+        app, log_config=None, log_level="warning", timeout_graceful_shutdown=DRAIN_SECONDS
+    )
+    Server(config).run([listener])

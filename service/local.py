@@ -15,6 +15,7 @@ from workers.blackbox.onnx_model import OnnxModel
 from workers.blackbox.warm import load_bytes
 from workers.catalogue import built_in_models
 from workers.explain import explain
+from workers.journal import Journal
 from workers.measure import Monitor
 
 
@@ -51,7 +52,7 @@ def explain_here(
     started = now()
     with open_source(request.url or request.model or "", spec) as source:
         request, plan = source.complete(request)
-        result, files = explain(image, source, plan, {}, monitor)
+        result, files = explain(image, source, plan, Journal(), monitor)
     if request.url:
         public = Endpoint.of(request.url, {}).public_url
         request = request.model_copy(update={"url": public, "spec": source.spec.stated()})

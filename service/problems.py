@@ -1,16 +1,20 @@
 """Every HTTP error as an RFC 9457 problem document."""
 
+import errno
 from http import HTTPStatus
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from redis import RedisError
+from redis import OutOfMemoryError, RedisError
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+from starlette.routing import compile_path
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from schemas.errors import Cause, Problem, SaliqError, invalid_fields
 from schemas.limits import MAX_IMAGE_BYTES, MAX_MODEL_BYTES
+from store.blobs import disk_full
 
 MEDIA_TYPE = "application/problem+json"
 STATUS = {
@@ -21,10 +25,22 @@ STATUS = {
     Cause.CONFLICT: 409,
     Cause.TOO_LARGE: 413,
     Cause.QUOTA_SPENT: 429,
+    Cause.TOO_MANY_REQUESTS: 429,
+    Cause.QUEUE_FULL: 429,
     Cause.INTERNAL_ERROR: 500,
     Cause.UNAVAILABLE: 503,
+    Cause.STORAGE_FAILED: 503,
+    Cause.STORAGE_FULL: 507,
 }
 """Every other cause is a 422."""
+
+HEADERS = {
+    Cause.UNAUTHORIZED: {"WWW-Authenticate": "Bearer"},
+    Cause.TOO_MANY_REQUESTS: {"Retry-After": "1"},
+    Cause.QUEUE_FULL: {"Retry-After": "10"},
+    Cause.UNAVAILABLE: {"Retry-After": "1"},
+    Cause.STORAGE_FAILED: {"Retry-After": "5"},
+}
 
 DOCUMENTED: dict[int | str, dict[str, Any]] = {
     statuses: {
@@ -36,30 +52,47 @@ DOCUMENTED: dict[int | str, dict[str, Any]] = {
 
 
 def install(app: FastAPI) -> None:
-    for kind in (SaliqError, RequestValidationError, HTTPException, RedisError, Exception):
+    expected = SaliqError, RequestValidationError, HTTPException, RedisError, ClientDisconnect
+    for kind in (*expected, Exception):
         app.add_exception_handler(kind, _handle)
     app.add_middleware(_SizeRefusal)
 
 
-async def _handle(_: Request, error: Exception) -> Response:
+async def _handle(request: Request, error: Exception) -> Response:
+    response = respond(error)
+    if response.status_code == 405:  # The framework names the methods of one route only.
+        for path, operations in request.app.openapi()["paths"].items():
+            if compile_path(path)[0].match(request.url.path):
+                response.headers["Allow"] = ", ".join(operations).upper()
+    return response
+
+
+def respond(error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        status = error.status_code
+        problem = Problem(title=HTTPStatus(status).phrase, detail=error.detail, status=status)
+        return Response(problem.model_dump_json(), status, error.headers, MEDIA_TYPE)
+    ours = _ours(error)
+    status = STATUS.get(ours.cause, 422)
+    problem = ours.problem().model_copy(update={"status": status})
+    return Response(problem.model_dump_json(), status, HEADERS.get(ours.cause), MEDIA_TYPE)
+
+
+def _ours(error: Exception) -> SaliqError:
     match error:
-        case HTTPException(status_code=status):
-            problem = Problem(title=HTTPStatus(status).phrase, detail=error.detail, status=status)
-            return Response(problem.model_dump_json(), status, error.headers, MEDIA_TYPE)
         case SaliqError():
-            return respond(error)
+            return error
         case RequestValidationError():
-            return respond(invalid_fields(error.errors()))
+            return invalid_fields(error.errors())
+        case ClientDisconnect():
+            return SaliqError(Cause.INVALID_REQUEST, "The request was cut short.")
+        case OutOfMemoryError():
+            return SaliqError(Cause.STORAGE_FULL, "Redis is at its memory limit.")
         case RedisError():
-            return respond(SaliqError(Cause.UNAVAILABLE, "Redis does not answer. Try again."))
-    return respond(SaliqError(Cause.INTERNAL_ERROR, "The server's log has the details."))
-
-
-def respond(error: SaliqError) -> Response:
-    status = STATUS.get(error.cause, 422)
-    problem = error.problem().model_copy(update={"status": status})
-    headers = {"WWW-Authenticate": "Bearer"} if error.cause == Cause.UNAUTHORIZED else None
-    return Response(problem.model_dump_json(), status, headers, MEDIA_TYPE)
+            return SaliqError(Cause.UNAVAILABLE, "Redis does not answer. Try again.")
+        case OSError(errno=errno.ENOSPC | errno.EDQUOT):  # A large upload is spooled to disk.
+            return disk_full()
+    return SaliqError(Cause.INTERNAL_ERROR, "The server's log has the details.")
 
 
 class _SizeRefusal:

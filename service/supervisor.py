@@ -1,18 +1,16 @@
 """Child processes that are restarted when they die, and never outlive their parent."""
 
-import ctypes
 import logging
-import signal
 import subprocess
-import sys
 from collections.abc import Mapping
 from threading import Event, Thread
+
+from workers.processes import die_with_parent
 
 log = logging.getLogger(__name__)
 
 RESTART_SECONDS = 1
 STOP_SECONDS = 10
-PR_SET_PDEATHSIG = 1
 
 
 class Child:
@@ -37,7 +35,6 @@ class Child:
         self._stopping.set()
 
     def _keep_running(self) -> None:
-        prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
         while True:
             # In its own session a child misses the terminal's Ctrl-C, so we choose the order.
             process = subprocess.Popen(
@@ -45,7 +42,7 @@ class Child:
                 env=self._env,
                 stdin=subprocess.DEVNULL,
                 start_new_session=True,
-                preexec_fn=(lambda: prctl(PR_SET_PDEATHSIG, signal.SIGKILL)) if prctl else None,
+                preexec_fn=die_with_parent,
             )
             while process.poll() is None and not self._stopping.wait(0.2):
                 pass

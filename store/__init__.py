@@ -4,10 +4,21 @@ from redis import Redis
 
 from schemas.errors import Cause, SaliqError
 from schemas.settings import Settings
+from store.backlog import Backlog
 from store.blobs import Blobs
+from store.changes import Changes
 from store.explanations import Explanations
+from store.journals import Journals
+from store.keys import Keys
+from store.lifecycle import Lifecycle
+from store.litter import Litter
 from store.models import Models
 from store.queue import JobQueue
+
+
+def connect(url: str) -> Redis:
+    """The timeout is longer than any blocking read of ours."""
+    return Redis.from_url(url, socket_timeout=10, socket_connect_timeout=2, max_connections=1000)
 
 
 class Store:
@@ -18,10 +29,15 @@ class Store:
                 "Set SALIQ_BLOB_URL to a place that the API and every worker share, "
                 "such as file:///var/lib/saliq.",
             )
-        self.redis_url = settings.redis_url
-        # redis-py's default of 5 s would cut off the workers' blocking reads.
-        self.redis = Redis.from_url(settings.redis_url, socket_timeout=30, max_connections=1000)
-        self.blobs = Blobs(settings.blob_url)
+        self.redis = connect(settings.redis_url)
+        self.blobs = Blobs(settings.blob_url, settings.disk_reserve_mb * 2**20)
+        self.litter = Litter(self.redis, self.blobs)
         self.queue = JobQueue(self.redis)
-        self.models = Models(self.redis, self.blobs)
-        self.explanations = Explanations(self.redis, self.blobs, self.queue, self.models)
+        self.backlog = Backlog(self.redis, self.queue)
+        self.journals = Journals(self.redis)
+        parts = self.redis, self.blobs, self.litter, self.backlog, self.journals
+        self.explanations = Explanations(*parts)
+        self.lifecycle = Lifecycle(*parts, self.explanations)
+        self.changes = Changes(settings.redis_url)
+        self.models = Models(self.redis, self.blobs, self.litter)
+        self.keys = Keys(self.redis)

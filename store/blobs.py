@@ -1,44 +1,85 @@
 """Files, in a folder or an object store."""
 
+import logging
 import os
-from contextlib import suppress
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
 from pathlib import Path
 
+from obstore.exceptions import BaseError
 from obstore.store import LocalStore, from_url
 
 from schemas.errors import Cause, SaliqError
 
+log = logging.getLogger(__name__)
+
+FULL_WORDS = "No space left", "quota exceeded", "StorageFull", "Insufficient Storage"
+"""The library passes the cause on only as text."""
+
+
+def disk_full() -> SaliqError:
+    return SaliqError(
+        Cause.STORAGE_FULL, "The service's disk is full. Erase explanations, or give it more space."
+    )
+
 
 class Blobs:
-    def __init__(self, url: str) -> None:
-        local = url.startswith("file:")
+    def __init__(self, url: str, reserve_bytes: int) -> None:
+        """The reserve is left free, so that a Redis on the same disk can still record erasures."""
         self._store = (
-            LocalStore.from_url(url, mkdir=True, automatic_cleanup=True) if local else from_url(url)
+            LocalStore.from_url(url, mkdir=True)
+            if url.startswith("file:")
+            else from_url(url, retry_config={"retry_timeout": timedelta(seconds=5)})
         )
         self._folder = self._store.prefix if isinstance(self._store, LocalStore) else None
+        self._reserve = reserve_bytes
 
-    def put(self, key: str, data: bytes) -> None:
-        """Returns once the file would survive a power cut."""
-        self._store.put(key, data)
-        if self._folder:
-            for part in (Path(key), *Path(key).parents):
-                descriptor = os.open(self._folder / part, os.O_RDONLY)
-                try:
-                    os.fsync(descriptor)
-                finally:
-                    os.close(descriptor)
+    def put(self, folder: str, files: dict[str, bytes]) -> None:
+        """Returns once the files would survive a power cut. None is ever seen half written."""
+        size = sum(map(len, files.values()))
+        with _translated():
+            if self._folder and shutil.disk_usage(self._folder).free < size + self._reserve:
+                raise disk_full()
+            paths = [Path(folder, name) for name in files]
+            for path, data in zip(paths, files.values(), strict=True):
+                self._store.put(path.as_posix(), data)
+            if self._folder:
+                for part in {*paths, *(parent for path in paths for parent in path.parents)}:
+                    descriptor = os.open(self._folder / part, os.O_RDONLY)
+                    try:
+                        os.fsync(descriptor)
+                    finally:
+                        os.close(descriptor)
 
     def get(self, key: str) -> bytes:
-        try:
-            return self._store.get(key).bytes().to_bytes()
-        except FileNotFoundError:
-            raise SaliqError(
-                Cause.NOT_FOUND,
-                f"{key} is not in the blob store. Either it was erased, "
-                "or the API and the workers do not share one SALIQ_BLOB_URL.",
-            ) from None
+        with _translated():
+            try:
+                return self._store.get(key).bytes().to_bytes()
+            except FileNotFoundError:
+                raise SaliqError(
+                    Cause.NOT_FOUND,
+                    f"{key} is not in the blob store. Either it was erased, "
+                    "or the API and the workers do not share one SALIQ_BLOB_URL.",
+                ) from None
 
-    def delete_folder(self, prefix: str) -> None:
-        for file in self._store.list(prefix).collect():
-            with suppress(FileNotFoundError):
-                self._store.delete(file["path"])
+    def delete_folder(self, folder: str) -> None:
+        with _translated(), suppress(FileNotFoundError):
+            if self._folder:  # The library hides a file that a killed writer left half written.
+                shutil.rmtree(self._folder / folder)
+            elif paths := [file["path"] for file in self._store.list(folder).collect()]:
+                self._store.delete(paths)
+
+
+@contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except (BaseError, OSError) as error:
+        log.warning("The blob store failed: %s", error)
+        if any(words in str(error) for words in FULL_WORDS):
+            raise disk_full() from None
+        raise SaliqError(
+            Cause.STORAGE_FAILED, "The blob store failed. The service's log has the cause."
+        ) from None

@@ -20,25 +20,28 @@ def server_program() -> str:
     """Valkey or Redis from PATH; failing that, conda-forge's Valkey, installed once."""
     if found := shutil.which("valkey-server") or shutil.which("redis-server"):
         return found
+    return conda_program("valkey-server", "valkey-server")
+
+
+def conda_program(package: str, program: str) -> str:
     cache = user_cache_path("saliq", ensure_exists=True)
-    prefix = cache / "valkey"
-    with FileLock(cache / "valkey.lock"):
+    prefix = cache / package
+    with FileLock(cache / f"{package}.lock"):
         if not (prefix / "complete").exists():
             try:
-                asyncio.run(_install(prefix, cache / "packages"))
+                asyncio.run(_install(package, prefix, cache / "packages"))
             except Exception as error:  # rattler's errors share no base class.
                 raise SaliqError(
                     Cause.UNAVAILABLE,
-                    f"Cannot install valkey-server from conda-forge ({error}). "
-                    "Put valkey-server or redis-server on PATH.",
+                    f"Cannot install {package} from conda-forge ({error}). Put {program} on PATH.",
                 ) from error
             (prefix / "complete").touch()
-    return str(prefix / "bin" / "valkey-server")
+    return str(prefix / "bin" / program)
 
 
-async def _install(prefix: Path, downloads: Path) -> None:
+async def _install(package: str, prefix: Path, downloads: Path) -> None:
     system = rattler.VirtualPackage.detect()
-    records = await rattler.solve(["conda-forge"], ["valkey-server"], virtual_packages=system)
+    records = await rattler.solve(["conda-forge"], [package], virtual_packages=system)
     await rattler.install(records, prefix, cache_dir=downloads, show_progress=False)
 
 

@@ -1,166 +1,142 @@
-"""Explanations: a record each in Redis, and a folder of files that belongs to it alone."""
+"""Submitting, finding and erasing explanations. Each has a folder of files that is its alone."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, cast
+from contextlib import suppress
+from dataclasses import replace
+from hashlib import sha256
+from typing import Any, NamedTuple, cast
 
 from redis import Redis
 from redis.client import Pipeline
 
 from schemas.errors import Cause, SaliqError
-from schemas.explanations import Explanation, ExplanationRequest, Result, ResultFile, Status, now
+from schemas.explanations import Explanation
+from schemas.limits import IDEMPOTENCY_SECONDS
+from store.backlog import Backlog
 from store.blobs import Blobs
-from store.models import Models
-from store.queue import JobQueue
+from store.entries import Entry, folder, record_key
+from store.journals import Journals
+from store.litter import Litter
+from store.timetable import Timetable
 
-INDEX = "saliq:explanations"
-FORMAT = 1
 
-
-def record_key(explanation_id: str) -> str:
-    """The record's hash, and the channel on which each change to it is announced."""
-    return f"saliq:explanation:{explanation_id}"
+def index_key(owner: str | None = None) -> str:
+    """Of one key's explanations, or of all."""
+    return f"saliq:explanations:{owner}" if owner else "saliq:explanations"
 
 
 def position(explanation: Explanation) -> str:
-    """Its entry in the index, where entries sort by time."""
+    """Its entry in an index, where entries sort by time."""
     return f"{explanation.created_at:%Y%m%d%H%M%S%f}-{explanation.id}"
 
 
+class Idempotency(NamedTuple):
+    owner: str
+    key: str
+    fingerprint: str
+
+    @property
+    def redis_key(self) -> str:
+        return f"saliq:idempotency:{self.owner}:{sha256(self.key.encode()).hexdigest()}"
+
+
 class Explanations:
-    def __init__(self, redis: Redis, blobs: Blobs, queue: JobQueue, models: Models) -> None:
-        self._redis = redis
-        self._blobs = blobs
-        self._queue = queue
-        self._models = models
+    def __init__(
+        self, redis: Redis, blobs: Blobs, litter: Litter, backlog: Backlog, journals: Journals
+    ) -> None:
+        self._redis, self._blobs, self._litter = redis, blobs, litter
+        self._backlog, self._journals = backlog, journals
+        self.ended = Timetable(redis, "saliq:ended")
+        self.outbox = Timetable(redis, "saliq:webhooks")
 
-    def submit(self, explanation: Explanation, image: bytes, revision: str) -> None:
-        """Store the image, then the record and its job in one transaction.
+    def submit(
+        self, entry: Entry, files: dict[str, bytes], once: Idempotency | None = None
+    ) -> Explanation:
+        """Store the files, then the record and its place in line in one transaction.
 
-        `revision` names the model's file. A request's own URL is filed under its explanation's id.
+        Of several submissions with one idempotency key, all return the one that won.
         """
-        self._blobs.put(f"explanations/{explanation.id}/image", image)
-        with self._redis.pipeline() as pipe:
-            pipe.multi()
-            fields: dict[Any, Any] = {"format": FORMAT, "record": _dump(explanation)}
-            pipe.hset(record_key(explanation.id), mapping=fields)
-            pipe.zadd(INDEX, {position(explanation): 0})
-            self._queue.add("run_explanation", explanation.id, revision, pipeline=pipe)
-            pipe.execute()
-
-    def find(self, explanation_id: str) -> Explanation | None:
-        return _load(self._redis.hget(record_key(explanation_id), "record"))
-
-    def get(self, explanation_id: str) -> Explanation:
-        if explanation := self.find(explanation_id):
-            return explanation
-        raise SaliqError(Cause.NOT_FOUND, f"There is no explanation {explanation_id!r}.")
-
-    def page(self, limit: int, before: str | None) -> tuple[list[Explanation], str | None]:
-        """The newest explanations before a position, and the position to go on from."""
-        start = f"({before}" if before else "+"
-        entries = cast(list[bytes], self._redis.zrevrangebylex(INDEX, start, "-", 0, limit + 1))
-        with self._redis.pipeline() as pipe:
-            for entry in entries[:limit]:
-                pipe.hget(record_key(entry.decode().partition("-")[2]), "record")
-            found = list(filter(None, map(_load, pipe.execute())))
-        return found, entries[limit - 1].decode() if entries[limit:] else None
-
-    def file(self, explanation_id: str, name: str) -> bytes:
-        return self._blobs.get(f"explanations/{explanation_id}/{name}")
-
-    def checkpoint(self, explanation_id: str) -> bytes | None:
-        return cast(bytes | None, self._redis.hget(record_key(explanation_id), "checkpoint"))
-
-    # Each change below returns the new record, or None if the explanation has ended or is gone.
-
-    def start(self, explanation_id: str) -> Explanation | None:
-        return self._change(explanation_id, {"status": "running", "started_at": now()})
-
-    def complete(self, explanation_id: str, request: ExplanationRequest) -> Explanation | None:
-        return self._change(explanation_id, {"request": request})
-
-    def advance(self, explanation_id: str, progress: float, state: bytes) -> Explanation | None:
-        def save(pipe: Pipeline) -> None:
-            pipe.hset(record_key(explanation_id), "checkpoint", state)
-
-        return self._change(explanation_id, {"progress": progress}, save)
-
-    def hand_back(self, explanation_id: str, revision: str) -> Explanation | None:
-        """Put a running explanation at the front of the queue, for another worker."""
-
-        def enqueue(pipe: Pipeline) -> None:
-            self._queue.add("run_explanation", explanation_id, revision, pipeline=pipe, first=True)
-
-        return self._change(explanation_id, {"status": "queued"}, enqueue)
-
-    def succeed(
-        self, explanation_id: str, result: Result, files: Mapping[ResultFile, bytes]
-    ) -> Explanation | None:
-        for name, data in files.items():
-            self._blobs.put(f"explanations/{explanation_id}/{name}", data)
-        explanation = self._end(explanation_id, "succeeded", result=result, progress=1.0)
-        # It may have been erased while the files were written.
-        if not explanation and not self.find(explanation_id):
-            self._blobs.delete_folder(f"explanations/{explanation_id}")
-        return explanation
-
-    def fail(self, explanation_id: str, error: SaliqError) -> Explanation | None:
-        return self._end(explanation_id, "failed", error=error.problem())
-
-    def cancel(self, explanation_id: str) -> Explanation | None:
-        return self._end(explanation_id, "canceled")
-
-    def erase(self, explanation: Explanation) -> None:
-        key = record_key(explanation.id)
-        with self._redis.pipeline() as pipe:
-            pipe.delete(key)
-            pipe.zrem(INDEX, position(explanation))
-            pipe.publish(key, "")
-            pipe.execute()
-        self._blobs.delete_folder(f"explanations/{explanation.id}")
-        self._forget_credentials(explanation)
-
-    def _end(self, explanation_id: str, status: Status, **fields: Any) -> Explanation | None:
-        def forget_state(pipe: Pipeline) -> None:
-            pipe.hdel(record_key(explanation_id), "checkpoint")
-
-        fields |= {"status": status, "finished_at": now()}
-        if ended := self._change(explanation_id, fields, forget_state):
-            self._forget_credentials(ended)
-        return ended
-
-    def _forget_credentials(self, explanation: Explanation) -> None:
-        if explanation.request.url:
-            self._models.delete_file(explanation.id)
-
-    def _change(
-        self,
-        explanation_id: str,
-        fields: dict[str, Any],
-        also: Callable[[Pipeline], None] | None = None,
-    ) -> Explanation | None:
-        key = record_key(explanation_id)
+        entry = replace(entry, idempotency=once.redis_key if once else "")
 
         def attempt(pipe: Pipeline) -> Any:
-            current = _load(pipe.hget(key, "record"))
-            pipe.multi()
-            if current is None or current.ended:
-                return None
-            first_start = {"started_at": current.started_at} if current.started_at else {}
-            changed = current.model_copy(update=fields | first_start)
-            pipe.hset(key, "record", _dump(changed))
-            if also:
-                also(pipe)
-            pipe.publish(key, "")
-            return changed
+            if once and (earlier := self.repeated(once)):
+                return earlier
+            if not pipe.exists(record_key(entry.id)):  # Or only the reply to a first try was lost.
+                pipe.multi()
+                pipe.hset(record_key(entry.id), mapping=entry.fields())
+                for index in {index_key(), index_key(entry.owner)}:
+                    pipe.zadd(index, {position(entry.explanation): 0})
+                if once:
+                    pipe.set(once.redis_key, f"{entry.id} {once.fingerprint}", IDEMPOTENCY_SECONDS)
+                self._backlog.add(pipe, entry)
+                self._litter.keep(pipe, folder(entry.id))
+            return entry.explanation
 
-        changed: Any = self._redis.transaction(attempt, key, value_from_callable=True)
-        return cast(Explanation | None, changed)
+        with self._litter.draft(folder(entry.id)):
+            self._blobs.put(folder(entry.id), files)
+            watched = filter(None, [record_key(entry.id), entry.idempotency])
+            accepted: Any = self._redis.transaction(attempt, *watched, value_from_callable=True)
+        if accepted.id != entry.id:
+            self._litter.clear(folder(entry.id))
+        return cast(Explanation, accepted)
 
+    def repeated(self, once: Idempotency) -> Explanation | None:
+        """The explanation that this very request has already made."""
+        if not (known := cast(bytes | None, self._redis.get(once.redis_key))):
+            return None
+        explanation_id, fingerprint = known.decode().split()
+        if fingerprint != once.fingerprint:
+            raise SaliqError(
+                Cause.IDEMPOTENCY_KEY_REUSED,
+                "This Idempotency-Key came with another request or image before. Use a new key.",
+            )
+        entry = self.find(explanation_id)
+        return entry.explanation if entry else None
 
-def _dump(explanation: Explanation) -> str:
-    return explanation.model_dump_json(exclude={"links"})
+    def find(self, explanation_id: str) -> Entry | None:
+        return Entry.read(self._redis.hgetall(record_key(explanation_id)))
 
+    def page(
+        self, owner: str | None, limit: int, before: str | None
+    ) -> tuple[list[Explanation], str | None]:
+        """The newest explanations before a position, and the position to go on from."""
+        start, index = f"({before}" if before else "+", index_key(owner)
+        places = cast(list[bytes], self._redis.zrevrangebylex(index, start, "-", 0, limit + 1))
+        with self._redis.pipeline() as pipe:
+            for place in places[:limit]:
+                pipe.hgetall(record_key(place.decode().partition("-")[2]))
+            found = [entry.explanation for entry in map(Entry.read, pipe.execute()) if entry]
+        return found, places[limit - 1].decode() if places[limit:] else None
 
-def _load(record: Any) -> Explanation | None:
-    return Explanation.model_validate_json(record) if record else None
+    def file(self, explanation_id: str, *parts: str) -> bytes:
+        return self._blobs.get(folder(explanation_id, *parts))
+
+    def erase(self, explanation_id: str) -> None:
+        key = record_key(explanation_id)
+
+        def attempt(pipe: Pipeline) -> None:
+            if entry := Entry.read(pipe.hgetall(key)):
+                repeat = cast(bytes, entry.idempotency and self._redis.get(entry.idempotency))
+                pipe.multi()
+                pipe.delete(key)
+                if repeat and repeat.startswith(entry.id.encode()):
+                    pipe.delete(entry.idempotency)
+                for index in {index_key(), index_key(entry.owner)}:
+                    pipe.zrem(index, position(entry.explanation))
+                for table in (self.ended, self.outbox):
+                    table.remove(entry.id, pipe)
+                self._backlog.remove(pipe, entry)
+                self._journals.delete(pipe, entry.id)
+                self._litter.discard(pipe, folder(entry.id))
+                pipe.publish(key, "")
+
+        self._redis.transaction(attempt, key)
+        self._litter.clear(folder(explanation_id))
+
+    def expire(self, seconds: float) -> int:
+        """Erase some of those that ended longer ago than that, and say how many."""
+        erased = 0
+        for explanation_id in self.ended.due(overdue=seconds):
+            with suppress(SaliqError):  # A newer saliq's record is left to that saliq.
+                self.erase(explanation_id)
+                erased += 1
+        return erased

@@ -1,12 +1,17 @@
 """Registered models: a record in Redis, and a file with the ONNX graph or the endpoint."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import cast
 
 from redis import Redis
+from redis.client import Pipeline
 
 from schemas.errors import Cause, SaliqError
 from schemas.models import Model
+from store import formats
 from store.blobs import Blobs
+from store.litter import Litter
 
 MODELS = "saliq:models"
 
@@ -17,32 +22,45 @@ def id_taken(model_id: str) -> SaliqError:
     )
 
 
+def _folder(revision: str) -> str:
+    return f"models/{revision}"
+
+
 class Models:
-    def __init__(self, redis: Redis, blobs: Blobs) -> None:
-        self._redis = redis
-        self._blobs = blobs
+    def __init__(self, redis: Redis, blobs: Blobs, litter: Litter) -> None:
+        self._redis, self._blobs, self._litter = redis, blobs, litter
+
+    @contextmanager
+    def draft(self, revision: str, file: bytes) -> Iterator[None]:
+        """The file is there for a worker to check. It stays only if `add` is called in here."""
+        with self._litter.draft(_folder(revision)):
+            self._blobs.put(_folder(revision), {"model": file})
+            yield
 
     def add(self, model: Model) -> None:
-        if not self._redis.hsetnx(MODELS, model.id, model.model_dump_json()):
-            raise id_taken(model.id)
+        def attempt(pipe: Pipeline) -> None:
+            if (known := self.get(model.id)) and known.revision != model.revision:
+                raise id_taken(model.id)
+            pipe.multi()
+            pipe.hset(MODELS, model.id, formats.dump(model))
+            self._litter.keep(pipe, _folder(model.revision))
+
+        self._redis.transaction(attempt, MODELS)
 
     def get(self, model_id: str) -> Model | None:
         record = cast(bytes | None, self._redis.hget(MODELS, model_id))
-        return Model.model_validate_json(record) if record else None
+        return formats.load(Model, record) if record else None
 
     def all(self) -> list[Model]:
         records = cast(list[bytes], self._redis.hvals(MODELS))
-        return sorted(map(Model.model_validate_json, records), key=lambda model: model.id)
+        return sorted((formats.load(Model, each) for each in records), key=lambda model: model.id)
 
     def delete(self, model: Model) -> None:
-        self._redis.hdel(MODELS, model.id)
-        self.delete_file(model.revision)
-
-    def put_file(self, revision: str, data: bytes) -> None:
-        self._blobs.put(f"models/{revision}/model", data)
+        with self._redis.pipeline() as pipe:
+            pipe.hdel(MODELS, model.id)
+            self._litter.discard(pipe, _folder(model.revision))
+            pipe.execute()
+        self._litter.clear(_folder(model.revision))
 
     def file(self, revision: str) -> bytes:
-        return self._blobs.get(f"models/{revision}/model")
-
-    def delete_file(self, revision: str) -> None:
-        self._blobs.delete_folder(f"models/{revision}")
+        return self._blobs.get(f"{_folder(revision)}/model")

@@ -1,40 +1,49 @@
-"""The one RQ queue. A worker that listens on several could lose a job in a crash."""
+"""The one RQ queue, and the workers that listen on it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from time import monotonic
 from typing import Any
 
-from redis import Redis
+from redis import Redis, RedisError
 from redis.client import Pipeline
-from rq import Queue, Retry, Worker
+from rq import Queue
 from rq.results import Result
 from rq.serializers import JSONSerializer
 
 from schemas.errors import Cause, SaliqError
+from store.timetable import Timetable
 
-RETRIES = 2
-"""Jobs report their own failures, so only a job whose worker died is tried again."""
 WORKER_WAIT_SECONDS = 10
 REPLY_WAIT_SECONDS = 600
+BUSY = "saliq:busy"
+
+
+class ShortLockQueue(Queue):
+    def acquire_maintenance_lock(self) -> bool:
+        """RQ's own lock would outlive a killed worker by 15 minutes."""
+        return bool(self.connection.set(self.registry_cleaning_key, 1, nx=True, ex=10))
 
 
 class JobQueue:
     def __init__(self, redis: Redis) -> None:
-        self.rq = Queue("saliq", redis, serializer=JSONSerializer, default_timeout=-1)
+        self._redis = redis
+        self.rq = ShortLockQueue("saliq", redis, serializer=JSONSerializer, default_timeout=-1)
+        self.presence = Timetable(redis, "saliq:workers")
+        """Each worker, as `token@host`, and when it counts as dead."""
 
-    def add(self, job: str, *args: str, pipeline: Pipeline, first: bool = False) -> None:
-        """Enqueue a function of `workers.jobs` as part of the pipeline's transaction."""
+    def add(self, job: str, *args: str, pipeline: Pipeline | None = None) -> None:
+        """Enqueue a function of `workers.jobs`, as part of the pipeline's transaction."""
         self.rq.enqueue_call(
             f"workers.jobs.{job}",
             args,
             result_ttl=0,
-            failure_ttl=86400,
-            retry=Retry(RETRIES, enqueue_at_front=True),
-            at_front=first,
+            failure_ttl=60,
             pipeline=pipeline,
         )
 
     def ask(self, job: str, *args: str) -> Any:
-        """Run a job ahead of the others and wait for its value. None means that it crashed."""
+        """Run a job ahead of the others, and wait for its value."""
         asked = self.rq.enqueue_call(
             f"workers.jobs.{job}", args, result_ttl=60, failure_ttl=60, at_front=True
         )
@@ -46,8 +55,28 @@ class JobQueue:
                 raise SaliqError(
                     Cause.UNAVAILABLE, f"No worker answered in {limit} s. Start or add one."
                 )
-        return result.return_value if result.type == Result.Type.SUCCESSFUL else None
+        if result.type != Result.Type.SUCCESSFUL:
+            raise SaliqError(
+                Cause.UNAVAILABLE, "The worker was lost before it answered. Try again."
+            )
+        return result.return_value
 
-    def workers(self) -> dict[str, str | None]:
-        """The host of each worker, by name, that has been heard from in the last minute or so."""
-        return {w.name: w.hostname for w in Worker.all(queue=self.rq, serializer=JSONSerializer)}
+    def workers(self) -> list[str]:
+        return self.presence.not_due()
+
+    def idle_workers(self) -> int:
+        """Less those that the jobs in the queue are about to take."""
+        return max(0, len(self.workers()) - self._redis.scard(BUSY) - len(self.rq))
+
+    @contextmanager
+    def busy(self, worker: str) -> Iterator[None]:
+        self._redis.sadd(BUSY, worker)
+        try:
+            yield
+        finally:
+            with suppress(RedisError):
+                self._redis.srem(BUSY, worker)
+
+    def forget(self, worker: str) -> None:
+        self._redis.srem(BUSY, worker)
+        self.presence.remove(worker)

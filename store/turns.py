@@ -5,9 +5,9 @@ from hashlib import sha256
 from redis import Redis
 
 from schemas.models import ModelSpec
+from store.clock import NOW
 
 # KEYS: the tickets in flight, scored by when they lapse; the time before which nothing may go.
-NOW = "local t = redis.call('TIME') local now = t[1] * 1000 + t[2] / 1000"
 TAKE = f"""{NOW}
 local wait = (redis.call('GET', KEYS[2]) or 0) - now
 if wait > 0 then return math.ceil(wait) end

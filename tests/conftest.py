@@ -2,9 +2,10 @@ import pytest
 from hypothesis import settings
 
 from schemas.settings import Settings
-from service.all_in_one import embedded_redis
+from service.data_folder import embedded_redis
 from store import Store
 from tests.support import toys
+from tests.support.cluster import Cluster
 from tests.support.processes import serving
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
@@ -30,6 +31,12 @@ def store(store_env):
     )
     store.redis.flushall()
     return store
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    with Cluster(tmp_path) as cluster:
+        yield cluster
 
 
 @pytest.fixture(scope="session")

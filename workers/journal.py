@@ -3,8 +3,22 @@
 Methods repeat themselves given the same scores, so this is all that a measurement needs to resume.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from numpy.typing import NDArray
 
-Journal = dict[str, NDArray[Any]]
+SAMPLER = 1
+"""Goes up whenever a method would ask for other trials than before."""
+
+
+class Journal(dict[str, NDArray[Any]]):
+    """Each trial's scores under its number. This one is kept by a single measurement, in memory."""
+
+    def claim(self, number: int) -> bool:
+        """Whether a trial that is not in here is ours to score, and not another worker's."""
+        return True
+
+    def gather(self, monitor: Callable[[], None]) -> bool:
+        """Wait for the trials that were left to others. False if there were none."""
+        return False

@@ -28,7 +28,7 @@ def measure_listed(
         (listing,) = caller.rows(image[None].copy())
         labels = spec.labels or list(listing)
         original = ListingBox(caller, spec, labels).read([listing])[0]
-        journal.update(listed=np.array(list(listing)), original=original)
+        journal["listed"], journal["original"] = np.array(list(listing)), original
     listed: list[str] = journal["listed"].tolist()
     labels = spec.labels or listed
     bound = spec.model_copy(update={"labels": labels, "classes": len(labels)})
@@ -36,10 +36,11 @@ def measure_listed(
         _require_labels(plan, listed)
     classes = named_classes(plan, bound, top=int(journal["original"].argmax()))
     box = ListingBox(caller, spec, labels)
-    box.bounded = journal.setdefault("bounded", box.bounded)
+    box.bounded = journal.get("bounded", box.bounded)
     allowed = MOST_UNLISTED * calls(plan, spec)
 
     def watch(progress: float) -> None:
+        journal["bounded"] = box.bounded
         for index in classes:
             if index is not None and box.bounded[index] > allowed:
                 raise SaliqError(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.special import expit
@@ -58,10 +59,14 @@ def measure(
         label = spec.labels[index] if spec.labels else None
         return Prediction(index=index, label=label, probability=expit(scores[index]))
 
-    f = BoxObjective(box, read, scores, journal, lambda calls: monitor(calls / total))
-    share = planning.method_share(plan)
+    replay = True
+    while replay:  # Twice if other workers helped.
+        f = BoxObjective(box, read, scores, journal, lambda calls: monitor(calls / total))
+        share, canvas = planning.method_share(plan), planning.canvas_of(spec)
+        aggregate = METHODS[plan.method].measure(f, image, share, canvas)
+        replay = journal.gather(partial(monitor, f.calls / total))
     return Measurement(
-        aggregate=METHODS[plan.method].measure(f, image, share, planning.canvas_of(spec)),
+        aggregate=aggregate,
         target=predict(classes[0]),
         contrast=predict(classes[1]) if classes[1:] else None,
         top=[predict(int(index)) for index in ranking[:TOP_CLASSES]],

@@ -11,13 +11,16 @@ from workers.blackbox.interface import BlackBox
 from workers.journal import Journal
 from workers.methods.interface import Floats, Scores, Trial
 
+MOST_PASSED = 32
+"""Trials that need no call, but are held in memory behind one that does."""
+
 
 @dataclass(frozen=True)
 class _Started:
     number: int
     trial: Trial
     batches: list[Future[Floats]]
-    """Empty if the journal has the scores."""
+    """Empty if the journal has the scores, or another worker is getting them."""
 
 
 class BoxObjective:
@@ -46,7 +49,7 @@ class BoxObjective:
         try:
             for trial in trials:
                 waiting.append(self._start(pool, trial))
-                while waiting[-1] is not waiting[0] and _calls_behind(waiting) >= enough:
+                while waiting[-1] is not waiting[0] and _may_wait(waiting, enough):
                     yield self._finish(waiting.popleft())
             while waiting:
                 yield self._finish(waiting.popleft())
@@ -57,7 +60,8 @@ class BoxObjective:
         """Each thread composes its own batch, so only one batch a thread is ever in memory."""
         number, step = self._trials, max(1, self._box.batch_size // trial.images_each)
         self._trials += 1
-        starts = () if str(number) in self._journal else range(0, len(trial.z), step)
+        ours = str(number) not in self._journal and self._journal.claim(number)
+        starts = range(0, len(trial.z), step) if ours else ()
         parts = (trial.z[start : start + step] for start in starts)
         return _Started(number, trial, [pool.submit(self._score, trial, z) for z in parts])
 
@@ -73,8 +77,13 @@ class BoxObjective:
             self._journal[name] = np.hstack([batch.result() for batch in started.batches])
         self.calls += started.trial.calls
         self._monitor(self.calls)
-        return started.trial, Scores(*self._journal[name])
+        # Another worker's trial reads as zeros, in a pass whose result is thrown away.
+        scores = self._journal.get(name, np.zeros((3, started.trial.calls)))
+        return started.trial, Scores(*scores)
 
 
-def _calls_behind(waiting: deque[_Started]) -> int:
-    return sum(started.trial.calls for started in waiting) - waiting[0].trial.calls
+def _may_wait(waiting: deque[_Started], enough: int) -> bool:
+    """Whether the model has work while the first trial is waited for, if it needs waiting for."""
+    first, *others = waiting
+    scoring = [each.trial.calls for each in others if each.batches]
+    return not first.batches or sum(scoring) >= enough or len(others) - len(scoring) > MOST_PASSED

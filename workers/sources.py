@@ -32,6 +32,8 @@ class Source:
     measure: Callable[[Pixels, Plan, Journal, Monitor], Measurement]
     probe_calls: int = 0
     """Calls that opening it cost an endpoint. They come out of the budget."""
+    device: str | None = None
+    """Where a model on this machine runs."""
 
     def complete(self, plan: AnyPlan) -> tuple[AnyPlan, Plan]:
         """The request with its defaults filled in, and the plan for what is left of its budget."""
@@ -54,7 +56,7 @@ class Source:
 
 
 def direct(box: BlackBox, spec: FullSpec) -> Source:
-    return Source(spec, partial(measure, box, spec))
+    return Source(spec, partial(measure, box, spec), device=box.device)
 
 
 @contextmanager

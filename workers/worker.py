@@ -1,71 +1,94 @@
-"""The RQ worker: it keeps models warm, and holds its job on a short lease."""
+"""The RQ worker. It outlasts Redis, and never runs a model itself."""
 
-from contextlib import suppress
+import logging
+import signal
+from contextlib import closing, suppress
 from threading import Event, Thread
-from typing import Any
 
 from redis import RedisError
 from rq import Queue, SimpleWorker
-from rq.exceptions import AbandonedJobError
+from rq.exceptions import StopRequested
 from rq.job import Job
 from rq.serializers import JSONSerializer
 
 from schemas.errors import Cause, SaliqError
 from schemas.settings import Settings
 from store import Store
-from workers.blackbox.onnx_session import require_device
-from workers.blackbox.warm import WarmModels
-from workers.jobs import RUNTIME, Runtime, run_explanation
+from store.queue import ShortLockQueue
+from workers import logs
+from workers.chores import Chores
+from workers.jobs import RUNTIME, Runtime
+from workers.presence import Presence
+from workers.runner import Crashed, Runner
 
-LEASE_SECONDS = 12
-HEARTBEAT_SECONDS = 3
+log = logging.getLogger(__name__)
+
+RQ_LEASE_SECONDS = 12
+RQ_HEARTBEAT_SECONDS = 3
 
 
 class Worker(SimpleWorker):
-    """RQ's forking worker would lose the models after each job; its simple one never renews."""
+    """RQ's forking worker would lose the runner after each job; its simple one never renews."""
 
-    def __init__(self, store: Store) -> None:
+    max_connection_wait_time = 1.0
+
+    def __init__(self, runtime: Runtime, stopping: Event) -> None:
         super().__init__(
-            [store.queue.rq],
-            connection=store.redis,
+            [runtime.store.queue.rq],
+            connection=runtime.store.redis,
             serializer=JSONSerializer,
-            worker_ttl=15 + HEARTBEAT_SECONDS,  # RQ waits for a job for 15 s less than this.
-            maintenance_interval=HEARTBEAT_SECONDS,
-            exception_handlers=[self._give_up],
+            queue_class=ShortLockQueue,
+            worker_ttl=15 + RQ_HEARTBEAT_SECONDS,  # RQ waits for a job for 15 s less than this.
+            maintenance_interval=RQ_HEARTBEAT_SECONDS,
         )
-        self._store = store
+        self._runtime, self._stopping = runtime, stopping
 
-    def stopping(self) -> bool:
-        return bool(self._stop_requested)
+    def subscribe(self) -> None:
+        """saliq sends none of RQ's commands."""
+
+    def handle_warm_shutdown_request(self) -> None:
+        self._stopping.set()
 
     def get_heartbeat_ttl(self, job: Job, working_time: float = 0.0) -> int:
-        return LEASE_SECONDS
+        return RQ_LEASE_SECONDS
 
     def execute_job(self, job: Job, queue: Queue) -> None:
         done = Event()
 
         def renew() -> None:
-            while not done.wait(HEARTBEAT_SECONDS):
+            while not done.wait(RQ_HEARTBEAT_SECONDS):
                 for execution in list(self.executions.values()):
                     with suppress(RedisError):
                         self.maintain_heartbeats(job, execution)
 
         Thread(target=renew, daemon=True).start()
         try:
-            super().execute_job(job, queue)
+            with self._runtime.store.queue.busy(self._runtime.presence.name):
+                super().execute_job(job, queue)
         finally:
             done.set()
-
-    def _give_up(self, job: Job, kind: type[BaseException], *_: Any) -> None:
-        if kind is AbandonedJobError and job.func is run_explanation and not job.retries_left:
-            detail = "Every worker that took this explanation died, perhaps for lack of memory."
-            self._store.explanations.fail(job.args[0], SaliqError(Cause.MODEL_FAILED, detail))
 
 
 def work(settings: Settings) -> None:
     """Take jobs until SIGINT or SIGTERM, which hand a running explanation back to the queue."""
-    require_device(settings.device)
-    store = Store(settings)
-    worker = Worker(store)
-    RUNTIME.set(Runtime(settings, store, WarmModels(settings.warm_models), worker.stopping))
-    worker.work(logging_level="WARNING")
+    logs.configure(settings)
+    store, stopping = Store(settings), Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stopping.set())
+    try:
+        runner = Runner(settings, stopping.is_set)
+    except Crashed:
+        if stopping.is_set():
+            return
+        raise SaliqError(Cause.UNAVAILABLE, "The worker's runner could not start.") from None
+    presence = Presence(store, settings.lease_seconds)
+    RUNTIME.set(runtime := Runtime(store, runner, presence))
+    with closing(runner), Chores(settings, store, presence), suppress(StopRequested):
+        while not stopping.is_set():
+            try:
+                Worker(runtime, stopping).work(logging_level="WARNING")
+            except RedisError as error:
+                log.warning("Redis does not answer: %s", error)
+            stopping.wait(1)
+    with suppress(RedisError):
+        presence.leave()

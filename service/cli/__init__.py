@@ -6,7 +6,7 @@ from typing import cast
 
 import typer
 
-from service.cli import explain, gate, models, servers
+from service.cli import explain, gate, keys, models, servers
 
 app = typer.Typer(
     help="Black-box saliency maps with error bars.",
@@ -17,6 +17,7 @@ app = typer.Typer(
 for command in (explain.explain, servers.serve, servers.api, servers.worker):
     app.command()(command)
 app.add_typer(models.app, name="models")
+app.add_typer(keys.app, name="keys")
 app.add_typer(gate.app, name="gate")
 
 

@@ -6,6 +6,9 @@ from typing import Annotated, Any
 from typer import Option
 
 Host = Annotated[str, Option(envvar="SALIQ_HOST", help="The address to listen on.")]
+DataDir = Annotated[
+    Path | None, Option(envvar="SALIQ_DATA_DIR", help="Default: the user's data folder.")
+]
 Spec = Annotated[str, Option(help="The model's spec: JSON, or a JSON file.")]
 Preprocess = Annotated[
     str | None, Option(help="Short for spec.preprocess: imagenet, unit, signed, raw or caffe.")

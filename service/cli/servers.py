@@ -1,12 +1,11 @@
 """The commands that keep running."""
 
-from pathlib import Path
 from socket import gethostname
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
-from service.cli.arguments import Host
+from service.cli.arguments import DataDir, Host
 
 if TYPE_CHECKING:
     from schemas.settings import Settings
@@ -27,32 +26,29 @@ def _settings(allow_host: list[str] | None) -> "Settings":
 def serve(
     host: Host = "127.0.0.1",
     port: Port = 8000,
-    data_dir: Annotated[
-        Path | None, Option(envvar="SALIQ_DATA_DIR", help="Default: the user's data folder.")
-    ] = None,
-    workers: Annotated[int, Option(min=1, help="They share the machine's cores.")] = 1,
+    data_dir: DataDir = None,
+    workers: Annotated[int | None, Option(min=1, help="Default: one a GPU, or one.")] = None,
     allow_host: AllowHost = None,
 ) -> None:
     """Run the API, workers and an embedded Redis-protocol server."""
-    from platformdirs import user_data_path
-
     from service import all_in_one
+    from service.data_folder import DataFolder
 
-    data_dir = data_dir or user_data_path("saliq")
-    all_in_one.serve(host, port, data_dir, workers, _settings(allow_host).allow_hosts)
+    all_in_one.serve(_settings(allow_host), host, port, DataFolder(data_dir), workers)
 
 
 def api(host: Host = "127.0.0.1", port: Port = 8000, allow_host: AllowHost = None) -> None:
     """Run the API alone, on SALIQ_REDIS_URL and SALIQ_BLOB_URL."""
     from service import http_server
-    from service.app import create_app
+    from service.api import run_api
+    from service.app import for_address
     from store import Store
+    from workers import logs
 
-    settings = _settings(allow_host)
-    app = create_app(Store(settings), host, settings.allow_hosts)
+    logs.configure(settings := for_address(_settings(allow_host), host))
+    store = Store(settings)
     with http_server.listen(host, port) as listener:
-        print(f"saliq is at {http_server.address(listener)}", flush=True)
-        http_server.run(app, listener)
+        run_api(store, settings, listener, f"saliq is at {http_server.address(listener)}")
 
 
 def worker(
@@ -66,7 +62,8 @@ def worker(
     if check:
         from store import Store
 
-        raise Exit(0 if gethostname() in Store(Settings()).queue.workers().values() else 1)
+        hosts = {name.partition("@")[2] for name in Store(Settings()).queue.workers()}
+        raise Exit(0 if gethostname() in hosts else 1)
     from workers.worker import work
 
     work(Settings())

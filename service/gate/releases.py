@@ -12,6 +12,7 @@ from schemas.plans import Plan
 from service.gate.ledger import Ledger
 from service.gate.policy import Policy
 from workers import images, planning
+from workers.journal import Journal
 from workers.measure import Monitor
 from workers.methods import METHODS
 from workers.methods.interface import Aggregate, Pixels
@@ -63,7 +64,7 @@ class Releaser:
         """Measure, and write the release to the log before anyone else sees it."""
         plan = request.plan.model_copy(update={"seed": request.seed})
         try:
-            measured = self._source.measure(request.pixels, plan, {}, monitor)
+            measured = self._source.measure(request.pixels, plan, Journal(), monitor)
             aggregate, judged = measured.aggregate, None
             if METHODS[plan.method].additive:
                 aggregate = _scale_free(aggregate)

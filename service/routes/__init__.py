@@ -1,22 +1,50 @@
 """The API's routes. They read and enqueue; none runs a model."""
 
+from dataclasses import dataclass
+from threading import Event
 from typing import Annotated
 
 from fastapi import Depends, Request
 
 from schemas.endpoints import HostRule
+from schemas.errors import Cause, SaliqError
+from schemas.explanations import Explanation
+from schemas.settings import Settings
+from service.access.guard import Caller
 from store import Store
 
 
+@dataclass(frozen=True)
+class Service:
+    store: Store
+    settings: Settings
+    hosts: HostRule
+    stopping: Event
+
+
+async def service_of(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
 async def _store(request: Request) -> Store:
-    store: Store = request.app.state.store
-    return store
+    return (await service_of(request)).store
 
 
-async def _hosts(request: Request) -> HostRule:
-    hosts: HostRule = request.app.state.hosts
-    return hosts
+async def caller_of(request: Request) -> Caller:
+    caller: Caller = request.scope["caller"]
+    return caller
 
 
-Hosts = Annotated[HostRule, Depends(_hosts)]
+async def existing(id: str, request: Request) -> Explanation:
+    """Another key's explanation looks just like one that is not there."""
+    entry = await (await _store(request)).changes.find(id)
+    if entry is None or not (await caller_of(request)).sees(entry.owner):
+        raise SaliqError(Cause.NOT_FOUND, f"There is no explanation {id!r}.")
+    return entry.explanation
+
+
+Serving = Annotated[Service, Depends(service_of)]
 Stored = Annotated[Store, Depends(_store)]
+Calling = Annotated[Caller, Depends(caller_of)]
+Existing = Annotated[Explanation, Depends(existing)]

@@ -4,7 +4,7 @@ from hashlib import sha256
 from typing import Any
 from uuid import uuid4
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Depends, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from schemas.endpoints import HostRule
@@ -13,7 +13,7 @@ from schemas.explanations import now
 from schemas.limits import MAX_MODEL_BYTES
 from schemas.models import Model, ModelList, ModelUpload
 from service.bodies import documented_body, read_body
-from service.routes import Hosts, Stored
+from service.routes import Calling, Serving, Stored
 from store import Store
 from store.models import id_taken
 from workers.blackbox.remote.protocols import admit_url
@@ -22,19 +22,25 @@ from workers.catalogue import built_in_models, find_model
 router = APIRouter(prefix="/v1/models", tags=["models"])
 
 
+async def _require_admin(caller: Calling) -> None:
+    if not caller.admin:
+        raise SaliqError(Cause.FORBIDDEN, "Changing models takes an admin key.")
+
+
 @router.post(
     "",
+    dependencies=[Depends(_require_admin)],
     status_code=201,
     max_body_size=MAX_MODEL_BYTES,
     openapi_extra=documented_body(ModelUpload, "file", needed=False),
 )
-async def add_model(request: Request, response: Response, store: Stored, hosts: Hosts) -> Model:
+async def add_model(request: Request, response: Response, service: Serving) -> Model:
     """Register an ONNX file or a URL. The reply comes once a worker has tried it on test images."""
     upload, file = await read_body(request, ModelUpload, "file")
     if bool(file) == bool(upload.url):
         raise SaliqError(Cause.INVALID_REQUEST, "Give either an ONNX `file` or a `url`.")
     response.headers["Location"] = f"{router.prefix}/{upload.id}"
-    return await run_in_threadpool(_register, store, hosts, upload, file)
+    return await run_in_threadpool(_register, service.store, service.hosts, upload, file)
 
 
 def _register(store: Store, hosts: HostRule, upload: ModelUpload, file: bytes) -> Model:
@@ -48,18 +54,12 @@ def _register(store: Store, hosts: HostRule, upload: ModelUpload, file: bytes) -
     else:
         origin = {"source": "upload", "sha256": sha256(file).hexdigest()}
         spec.require_local()
-    store.models.put_file(revision, file)
-    try:
+    with store.models.draft(revision, file):
         reply = store.queue.ask("check_model", revision, spec.model_dump_json())
-        if reply is None:
-            raise SaliqError(Cause.INVALID_MODEL, "The model crashed the worker that checked it.")
         if "problem" in reply:
             raise Problem(**reply["problem"]).error()
         model = Model(id=upload.id, created_at=now(), revision=revision, **origin | reply)
         store.models.add(model)
-    except SaliqError:
-        store.models.delete_file(revision)
-        raise
     return model
 
 
@@ -75,7 +75,7 @@ def get_model(id: str, store: Stored) -> Model:
     raise SaliqError(Cause.NOT_FOUND, f"There is no model {id!r}.")
 
 
-@router.delete("/{id}", status_code=204)
+@router.delete("/{id}", status_code=204, dependencies=[Depends(_require_admin)])
 def delete_model(id: str, store: Stored) -> None:
     """Finished explanations stay. Those still queued for this model fail."""
     model = get_model(id, store)

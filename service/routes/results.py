@@ -1,18 +1,39 @@
 """An explanation's files."""
 
+from datetime import timedelta
 from pathlib import PurePath
+from typing import Annotated
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Query, Response
 
 from schemas.errors import Cause, SaliqError
-from schemas.explanations import FILE_LINKS, ResultFile
-from service.routes import Stored
-from service.routes.explanations import Existing
+from schemas.explanations import FILE_LINKS, ResultFile, now
+from schemas.keys import SignedLinks
+from schemas.limits import MAX_LINK_SECONDS
+from service.access import links
+from service.routes import Existing, Stored
 from workers.result_files import map_json
 
 router = APIRouter(prefix="/v1/explanations", tags=["results"])
 
 MEDIA_TYPES = {".png": "image/png", ".json": "application/json"}
+
+
+@router.post("/{id}/links")
+def signed_links(
+    explanation: Existing,
+    store: Stored,
+    seconds: Annotated[int, Query(ge=1, le=MAX_LINK_SECONDS)] = 300,
+) -> SignedLinks:
+    """Links to its files that need no key, for a short time."""
+    if explanation.result is None:
+        raise SaliqError(Cause.CONFLICT, f"It has no files: the status is {explanation.status}.")
+    expiry = now().replace(microsecond=0) + timedelta(seconds=seconds + 1)
+    paths = {link: explanation.links[link] for link in explanation.files}
+    signed = {
+        link: links.signed(store.keys, p, int(expiry.timestamp())) for link, p in paths.items()
+    }
+    return SignedLinks(expires_at=expiry, links=signed)
 
 
 def _add_route(link: str, name: ResultFile) -> None:
@@ -34,7 +55,7 @@ def _add_route(link: str, name: ResultFile) -> None:
         data = store.explanations.file(explanation.id, "map.npy" if name == "map.json" else name)
         if name == "map.json":
             data = map_json(data, explanation.result.map_kind)
-        return Response(data, media_type=media_type)
+        return Response(data, media_type=media_type, headers={"Cache-Control": "private"})
 
 
 for _link, _name in FILE_LINKS.items():

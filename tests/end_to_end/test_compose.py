@@ -1,19 +1,23 @@
 """The compose file, without a container engine."""
 
 import os
+import re
 import subprocess
 import sys
 from contextlib import ExitStack
 from pathlib import Path
 
+import pytest
 import yaml
+from redis import AuthenticationError, Redis
 
 from store.embedded import server_program
 from tests.support import toys
 from tests.support.processes import ROOT, Api, assert_problem, free_port, running, until
 
 FILE = ROOT / "docker-compose.yml"
-SERVICES = yaml.safe_load(FILE.read_text())["services"]
+FILLED = re.sub(r"\$\{SALIQ_REDIS_PASSWORD.*?}", "sesame", FILE.read_text())
+SERVICES = yaml.safe_load(re.sub(r"\$\{\w+:-}", '""', FILLED))["services"]
 
 
 def test_it_meets_the_compose_specification():
@@ -33,9 +37,10 @@ def test_its_commands_and_health_checks_work_as_plain_processes(tmp_path):
     for tool in ("server", "cli"):
         (tmp_path / f"valkey-{tool}").symlink_to(server_program().removesuffix("server") + tool)
     here = {
-        "SALIQ_REDIS_URL": f"redis://127.0.0.1:{redis_port}",
+        "SALIQ_REDIS_URL": SERVICES["api"]["environment"]["SALIQ_REDIS_URL"].replace(
+            "@redis:6379", f"@127.0.0.1:{redis_port}"
+        ),
         "SALIQ_BLOB_URL": (tmp_path / "blobs").as_uri(),
-        "SALIQ_ALLOW_HOSTS": "",
         "SALIQ_HOST": "127.0.0.1",
         "SALIQ_PORT": str(free_port()),
     }
@@ -60,10 +65,15 @@ def test_its_commands_and_health_checks_work_as_plain_processes(tmp_path):
         assert not healthy("api")
         api = stack.enter_context(Api.of(start("api")))
         assert healthy("api")
-        assert_problem(api.get("/v1/explanations"), 503, "unavailable", "Redis")
+        assert_problem(api.get("/readyz"), 503, "unavailable", "Redis")
         assert not healthy("redis", "-p", str(redis_port))
         start("redis", "--port", redis_port, "--bind", "127.0.0.1")
         until(lambda: healthy("redis", "-p", str(redis_port)))
+        with pytest.raises(AuthenticationError):
+            Redis(port=redis_port, retry=None).ping()
+        assert "ports" not in SERVICES["redis"]
+        assert_problem(api.get("/v1/explanations"), 401, "unauthorized")
+        api.take_first_key()
         assert not healthy("worker")
         assert_problem(api.get("/readyz"), 503, "unavailable", "No worker")
         start("worker")

@@ -8,7 +8,9 @@ import psutil
 import pytest
 from PIL import Image
 
-from tests.support.processes import LONG, saliq, serving, until
+from schemas.settings import Settings
+from service.all_in_one import shares
+from tests.support.processes import saliq, serving, until
 
 
 def family(api):
@@ -27,7 +29,7 @@ def test_the_printed_curl_line_works_and_ctrl_c_leaves_nothing(tmp_path):
         assert Image.open(BytesIO(api.get(done["links"]["overlay"]).content)).size == (451, 300)
         assert until(lambda: api.get("/readyz").json() == {"workers": 2})
         children = family(api)
-    assert (len(children), api.process.returncode) == (3, 0)
+    assert (len(children), api.process.returncode) == (5, 0)  # Redis, workers and runners.
     assert not alive(children)
 
 
@@ -45,25 +47,24 @@ def test_a_restart_keeps_the_data_and_finishes_what_was_running(tmp_path):
         np.testing.assert_array_equal(api.array(resumed), api.array(done))
 
 
-def test_a_killed_worker_is_replaced_and_its_explanation_goes_on(tmp_path):
+def test_a_killed_worker_is_replaced_and_its_explanation_goes_on_within_30_seconds(tmp_path):
     with serving(tmp_path) as api:
-        explanation = api.under_way(api.model(), budget=300_000)
-        next(child for child in family(api) if "worker" in child.cmdline()).kill()
-        assert api.poll(explanation, wait=120)["status"] == "succeeded"
+        explanation = api.under_way(api.model())
+        worker = next(child for child in family(api) if "worker" in child.cmdline())
+        runner = worker.children()
+        worker.kill()
+        until(lambda: not alive(runner))
+        reached = api.poll(explanation)["progress"]
+        assert until(lambda: api.poll(explanation)["progress"] > reached, seconds=30)
 
 
-def test_an_explanation_that_kills_every_worker_fails_and_the_queue_moves_on(tmp_path):
-    with serving(tmp_path) as api:
-        model = api.model()
-        explanation, reached = api.submit(model, **LONG).json(), 0
-        for _ in range(3):
-            until(lambda before=reached: api.poll(explanation)["progress"] > before)
-            worker = next(child for child in family(api) if "worker" in child.cmdline())
-            worker.kill()
-            until(lambda dead=worker: not dead.is_running())
-            reached = api.poll(explanation)["progress"]
-        assert "died" in api.poll(explanation, wait=60)["error"]["detail"]
-        api.explain(model)
+def test_no_two_workers_get_the_same_gpu():
+    def seen(workers, gpus, **settings):
+        return [s.get("CUDA_VISIBLE_DEVICES") for s in shares(Settings(**settings), workers, gpus)]
+
+    assert seen(None, ["a", "b"]) == ["a", "b"]
+    assert seen(3, ["a", "b"]) == ["a", "b", ""]
+    assert seen(None, []) == seen(None, ["a", "b"], device="cpu") == [None]
 
 
 @pytest.mark.skipif(not psutil.LINUX, reason="only Linux tells a child of its parent's death")

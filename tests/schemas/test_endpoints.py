@@ -4,6 +4,8 @@ import pytest
 
 from schemas.endpoints import Endpoint, HostRule
 from schemas.errors import SaliqError
+from schemas.settings import Settings
+from service.app import for_address
 
 
 @pytest.mark.parametrize(
@@ -23,7 +25,7 @@ from schemas.errors import SaliqError
     ],
 )
 def test_the_host_rule(bound_to, named, url, allowed):
-    rule = HostRule.for_service(bound_to, named)
+    rule = HostRule(for_address(Settings(allow_hosts=named), bound_to).allow_hosts)
     if allowed:
         rule.check(url)
     else:

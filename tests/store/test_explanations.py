@@ -1,17 +1,21 @@
 import pytest
 
-from schemas.errors import Cause, SaliqError
+from schemas.errors import SaliqError
 from schemas.explanations import Explanation, ExplanationRequest
+from store.entries import Entry, folder
 
 
 @pytest.fixture
 def submit(store):
     def submit():
-        explanation = Explanation(request=ExplanationRequest(model="m"))
-        store.explanations.submit(explanation, b"image", "revision")
-        return explanation
+        entry = Entry(Explanation(request=ExplanationRequest(model="m")))
+        return store.explanations.submit(entry, {"image": b"image"})
 
     return submit
+
+
+def files(tmp_path):
+    return [path for path in (tmp_path / "blobs").rglob("*") if path.is_file()]
 
 
 def test_the_server_keeps_every_write_and_opens_no_port(store):
@@ -22,36 +26,47 @@ def test_the_server_keeps_every_write_and_opens_no_port(store):
 
 
 def test_a_job_is_json_and_has_no_time_limit(store, submit):
-    explanation = submit()
+    submit()
     (job,) = store.queue.rq.jobs
-    assert job.data.startswith(b'["workers.jobs.run_explanation"')
-    assert (job.args[0], job.timeout) == (explanation.id, -1)
+    assert job.data.startswith(b'["workers.jobs.take_next"')
+    assert job.timeout == -1
 
 
-def test_an_ended_explanation_never_changes(store, submit):
-    explanations, key = store.explanations, submit().id
-    explanations.advance(key, 0.5, b"state")
-    canceled = explanations.cancel(key)
-    assert explanations.start(key) is None
-    assert explanations.advance(key, 0.9, b"state") is None
-    assert explanations.hand_back(key, "revision") is None
-    assert explanations.fail(key, SaliqError(Cause.MODEL_FAILED, "late")) is None
-    assert explanations.get(key) == canceled
-    assert (explanations.checkpoint(key), len(store.queue.rq)) == (None, 1)
-
-
-def test_results_that_arrive_after_an_erasure_are_not_kept(store, submit, tmp_path):
+def test_results_that_arrive_during_an_erasure_are_not_kept(store, submit, tmp_path):
     explanation = submit()
-    store.explanations.erase(explanation)
-    assert store.explanations.succeed(explanation.id, None, {"map.npy": b"late"}) is None
-    assert not [path for path in (tmp_path / "blobs").rglob("*") if path.is_file()]
+
+    class Overtaken(dict):
+        def items(self):
+            store.explanations.erase(explanation.id)
+            return super().items()
+
+    assert store.lifecycle.succeed(store.backlog.claim(9), None, Overtaken(late=b"x")) is None
+    assert not files(tmp_path)
     assert not store.redis.keys("saliq:*")
+
+
+def test_files_that_a_killed_process_never_recorded_are_swept_up(
+    store, submit, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("store.litter.DRAFT_SECONDS", -1)
+    kept = submit()
+    with store.litter.draft(folder("lost")):
+        store.blobs.put(folder("lost"), {"image": b"private"})
+    store.litter.sweep()
+    assert [path.parent.name for path in files(tmp_path)] == [kept.id]
+
+
+def test_a_blob_that_would_eat_the_reserve_is_refused(store, submit, tmp_path):
+    store.blobs._reserve = 2**62
+    with pytest.raises(SaliqError, match="disk is full"):
+        submit()
+    assert not store.redis.keys("*")
 
 
 def test_pages_are_stable_while_entries_come_and_go(store, submit):
     old = [submit() for _ in range(5)]
-    first, position = store.explanations.page(2, None)
+    first, position = store.explanations.page(None, 2, None)
     submit()
-    store.explanations.erase(first[-1])
-    rest, end = store.explanations.page(3, position)
+    store.explanations.erase(first[-1].id)
+    rest, end = store.explanations.page(None, 3, position)
     assert (first + rest, end) == (old[::-1], None)

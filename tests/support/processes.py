@@ -90,6 +90,10 @@ class Api(httpx2.Client):
         api.process, api.url = process, url
         return api
 
+    def take_first_key(self):
+        line = next(line for line in self.process.stdout if "first API key" in line)
+        self.headers["Authorization"] = f"Bearer {line.split()[-1]}"
+
     def upload(self, onnx, id=None, **spec):
         fields = {"id": id or uuid4().hex, "spec": json.dumps(spec)}
         return self.post("/v1/models", data=fields, files={"file": onnx})
@@ -112,13 +116,13 @@ class Api(httpx2.Client):
         assert ended["status"] == "failed", ended
         return ended["error"]["detail"]
 
-    def submit(self, model, image=None, wait=None, **fields):
+    def submit(self, model, image=None, wait=None, headers=None, **fields):
         fields = {k: json.dumps(v) if isinstance(v, dict) else v for k, v in fields.items()}
         return self.post(
             "/v1/explanations",
             data=({"model": model} if model else {}) | fields,
             files={"image": image or toys.photo()},
-            headers={"Prefer": f"wait={wait}"} if wait else {},
+            headers=({"Prefer": f"wait={wait}"} if wait else {}) | (headers or {}),
         )
 
     def explain(self, model, image=None, **fields):

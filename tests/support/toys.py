@@ -1,7 +1,9 @@
 """Small models with known answers: as Python functions and as real ONNX graphs."""
 
+import zlib
 from dataclasses import dataclass
 from io import BytesIO
+from struct import pack
 
 import numpy as np
 from onnx import helper, numpy_helper
@@ -11,6 +13,7 @@ from schemas.models import FullSpec
 from schemas.plans import Plan
 from workers import planning
 from workers.blackbox.onnx_session import CPU, ort
+from workers.journal import Journal
 from workers.measure import measure
 
 SIZE = 24
@@ -46,12 +49,12 @@ def spec_for(image, **fields):
     return FullSpec(size=image.shape[1:], channels=len(image), classes=2, **defaults | fields)
 
 
-def run(box, image, state=None, monitor=lambda progress: None, spec=None, **fields):
+def run(box, image, journal=None, monitor=lambda progress: None, spec=None, **fields):
     """Measure and estimate class 1. Returns the saliency and a `Run`."""
     box = box if isinstance(box, FunctionBox) else FunctionBox(box)
     spec = spec or spec_for(image)
     plan = planning.complete(Plan(**{"target": 1} | fields), spec)
-    measured = measure(box, spec, image, plan, {} if state is None else state, monitor)
+    measured = measure(box, spec, image, plan, Journal() if journal is None else journal, monitor)
     saliency = planning.estimate(measured.aggregate, image, plan, spec)
     return saliency, Run(
         planning.calls(plan, spec), measured.aggregate, measured.evaluate(saliency)
@@ -73,6 +76,16 @@ def photo(width=SIZE, height=SIZE):
     levels = np.random.default_rng(0).integers(40, 70, (SIZE, SIZE, 3), dtype=np.uint8)
     levels[PLANTED] += 150
     return encode(Image.fromarray(levels).resize((width, height)))
+
+
+def bomb():
+    """A small PNG that says that it has 2,500 megapixels."""
+
+    def chunk(kind, data):
+        return pack(">I", len(data)) + kind + data + pack(">I", zlib.crc32(kind + data))
+
+    header = chunk(b"IHDR", pack(">IIBBBBB", 50_000, 50_000, 8, 2, 0, 0, 0))
+    return b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", zlib.compress(bytes(10**7)))
 
 
 def planted_weights():

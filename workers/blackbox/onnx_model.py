@@ -16,7 +16,7 @@ from workers.blackbox.onnx_session import CUDA, open_session
 from workers.blackbox.outputs import as_scores, log_odds
 from workers.blackbox.preprocessing import Preprocessor
 from workers.blackbox.probing import full_spec, input_spec, probe_images, refuse
-from workers.cores import usable_cores
+from workers.machine import usable_cores
 from workers.methods.interface import Floats, Pixels
 
 DTYPES = {"float": "float32", "double": "float64"}

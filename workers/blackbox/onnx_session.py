@@ -35,23 +35,23 @@ def cuda_works() -> bool:
     return CUDA in ort.InferenceSession(model.SerializeToString(), None, ON_CUDA).get_providers()
 
 
-def require_device(device: str) -> None:
+def chosen_device(device: str) -> str:
     if device == "cuda" and not cuda_works():
         raise SaliqError(
             Cause.UNAVAILABLE,
             "SALIQ_DEVICE is cuda, but ONNX Runtime cannot use CUDA here. "
             "It needs an NVIDIA driver and saliq's gpu extra.",
         )
+    return "cuda" if device != "cpu" and cuda_works() else "cpu"
 
 
 def open_session(path: Path, device: str) -> ort.InferenceSession:
     """Load from a path, so that external tensors can come only from the model's own folder."""
-    require_device(device)
     # One single-threaded run a core is faster than one run spread over all of them.
     options = ort.SessionOptions()
     options.intra_op_num_threads = 1
     threadpool_limits(1, user_api="blas")
-    providers = ON_CUDA if device != "cpu" and cuda_works() else [CPU]
+    providers = ON_CUDA if chosen_device(device) == "cuda" else [CPU]
     try:
         session = ort.InferenceSession(path, options, providers)
     except Exception as error:  # ONNX Runtime's errors share no base class.

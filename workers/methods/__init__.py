@@ -18,9 +18,13 @@ from workers.methods.interface import Method
 METHODS: dict[MethodName, Method] = {
     "leg": Method(leg.complete, leg_budget.calls, leg_measure.measure, leg.estimate),
     "leg-tv": Method(leg_tv.complete, leg_budget.calls, leg_measure.measure, leg_tv.estimate),
-    "key-mask": Method(key_mask.complete, key_mask.calls, key_mask.measure, key_mask.estimate),
-    "meaningful-perturbation": Method(masks.complete, masks.calls, masks.measure, masks.estimate),
-    "rise": Method(rise.complete, rise.calls, rise.measure, rise.estimate, rise.FINENESS),
+    "key-mask": Method(
+        key_mask.complete, key_mask.calls, key_mask.measure, key_mask.estimate, adaptive=True
+    ),
+    "meaningful-perturbation": Method(
+        masks.complete, masks.calls, masks.measure, masks.estimate, adaptive=True
+    ),
+    "rise": Method(rise.complete, rise.calls, rise.measure, rise.estimate, fineness=rise.FINENESS),
     "lime": Method(coalitions.complete, lime.calls, lime.measure, coalitions.estimate),
     "kernel-shap": Method(
         coalitions.complete,

@@ -124,6 +124,8 @@ class Method:
     measure: Callable[[Objective, Pixels, Plan, Canvas], Aggregate]
     """Given the same scores, it asks for the same trials: that is how a job resumes."""
     estimate: Callable[[Aggregate, Pixels, Plan, Canvas], Saliency]
+    adaptive: bool = False
+    """Its trials depend on earlier scores, so workers cannot share them."""
     fineness: int = 1
     """The statistic's cells along one cell of the plan's grid."""
     additive: bool = False

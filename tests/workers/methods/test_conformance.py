@@ -7,6 +7,7 @@ import pytest
 
 from schemas.errors import SaliqError
 from tests.support.toys import PLANTED, FunctionBox, inside, peak, random_image, run
+from workers.journal import Journal
 from workers.methods import METHODS
 
 pytestmark = pytest.mark.parametrize("method", METHODS)
@@ -63,7 +64,7 @@ def test_it_repeats_with_its_seed_at_any_batch_size(method):
 
 
 def test_it_resumes_from_a_saved_state(method):
-    state, saved = {}, []
+    state, saved = Journal(), []
     whole, _ = run(
         planted, IMAGE, state, lambda _: saved.append(copy.deepcopy(state)), method=method
     )

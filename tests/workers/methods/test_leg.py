@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from schemas.errors import Cause, SaliqError
 from tests.support.toys import FunctionBox, random_image, run, spec_for
+from workers.journal import Journal
 from workers.methods.bases import mask_probes
 from workers.methods.leg_budget import DEPTHS
 from workers.methods.total_variation import difference_matrix, largest_jump
@@ -176,13 +177,13 @@ def test_the_map_depends_on_the_seed_and_not_on_the_batches(basis, design):
 @pytest.mark.parametrize("design", ["orthogonal", "iid"])
 @pytest.mark.parametrize("basis", BASES)
 def test_a_saved_state_resumes_to_the_same_map(basis, design):
-    fields, state, saved = {"options": {"basis": basis, "design": design}}, {}, []
+    fields, state, saved = {"options": {"basis": basis, "design": design}}, Journal(), []
     whole, measured = run(
         wavy, IMAGE, state, lambda _: saved.append(copy.deepcopy(state)), **fields
     )
     for share in (0, 0.6):
         box, journal = FunctionBox(wavy), saved[int(share * len(saved))]
-        resumed, _ = run(box, IMAGE, dict(journal), **fields)
+        resumed, _ = run(box, IMAGE, Journal(journal), **fields)
         np.testing.assert_array_equal(resumed.map, whole.map)
         done = sum(scores.shape[-1] for scores in journal.values() if scores.ndim == 2)
         assert box.calls == measured.calls - 1 - done

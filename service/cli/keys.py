@@ -1,0 +1,71 @@
+"""`saliq keys`"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Context, Option, Typer
+
+from service.cli.arguments import DataDir
+
+if TYPE_CHECKING:
+    from store.keys import Keys
+
+app = Typer(no_args_is_help=True)
+
+
+@app.callback()
+def keys(context: Context, data_dir: DataDir = None) -> None:
+    """Manage API keys: in --data-dir, or else at SALIQ_REDIS_URL, or else in the default folder."""
+    context.obj = data_dir
+
+
+@contextmanager
+def _keys(context: Context, data_dir: DataDir) -> Iterator["Keys"]:
+    """The flag may stand before or after the subcommand."""
+    from schemas.settings import Settings
+    from service.data_folder import DataFolder
+    from store import connect
+    from store.keys import Keys
+
+    settings, data_dir = Settings(), data_dir or context.obj
+    if not data_dir and "redis_url" in settings.model_fields_set:
+        yield Keys(connect(settings.redis_url))
+    else:
+        with DataFolder(data_dir).borrowed_redis() as url:
+            yield Keys(connect(url))
+
+
+@app.command()
+def add(
+    context: Context,
+    name: str,
+    admin: Annotated[bool, Option("--admin", help="It may also add and delete models.")] = False,
+    data_dir: DataDir = None,
+) -> None:
+    """Make a key, and print it once."""
+    with _keys(context, data_dir) as keys:
+        print(keys.add(name, admin=admin))
+
+
+@app.command("list")
+def list_keys(context: Context, data_dir: DataDir = None) -> None:
+    """List the keys' names."""
+    with _keys(context, data_dir) as keys:
+        for key in keys.all():
+            role, state = "admin" if key.admin else "user", "active" if key.sha256 else "revoked"
+            print(key.name, role, state, sep="\t")
+
+
+@app.command()
+def rotate(context: Context, name: str, data_dir: DataDir = None) -> None:
+    """Replace a key with a new one that sees the same explanations, and print that once."""
+    with _keys(context, data_dir) as keys:
+        print(keys.rotate(name))
+
+
+@app.command()
+def revoke(context: Context, name: str, data_dir: DataDir = None) -> None:
+    """Stop a key from working. Its explanations stay."""
+    with _keys(context, data_dir) as keys:
+        keys.revoke(name)

@@ -1,0 +1,141 @@
+"""Keys, other sites, signed links and rate limits."""
+
+import re
+
+import httpx2
+import pytest
+
+from tests.support import toys
+from tests.support.processes import Api, assert_problem, saliq, serving, until
+
+DASHBOARD = "https://dashboard.invalid"
+
+
+@pytest.fixture(scope="module")
+def admin(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("keyed")
+    env = {"SALIQ_CORS_ORIGINS": DASHBOARD, "SALIQ_RATE_LIMIT": "50"}
+    with serving(folder, "--host", "0.0.0.0", env=env) as api:
+        api.take_first_key()
+        api.folder, api.planted = folder, api.model()
+        yield api
+
+
+def keys(admin, *arguments):
+    done = saliq("keys", *arguments, "--data-dir", admin.folder)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+def holding(admin, key):
+    return Api(base_url=admin.url, headers={"Authorization": f"Bearer {key}"}, timeout=60)
+
+
+def test_off_loopback_every_route_but_health_and_docs_needs_a_key(admin):
+    paths = admin.get("/openapi.json").json()["paths"]
+    with httpx2.Client(base_url=admin.url) as stranger:
+        for path, method in ((p, method) for p in paths for method in paths[p]):
+            for headers in ({}, {"Authorization": "Bearer saliq_guess"}):
+                reply = stranger.request(method, path, headers=headers)
+                assert reply.status_code == (200 if path in ("/healthz", "/readyz") else 401)
+        assert reply.headers["WWW-Authenticate"] == "Bearer"
+        page = stranger.get("/docs").text
+        assert "://" not in page
+        assert all(stranger.get(p).is_success for p in re.findall(r'(?:src|href)="(.+?)"', page))
+
+
+def test_a_key_sees_only_its_own_and_cannot_change_models(admin):
+    once, key = {"Idempotency-Key": "same"}, keys(admin, "add", "one")
+    with holding(admin, key) as user:
+        theirs, ours = (
+            api.submit(admin.planted, wait=60, headers=once).json() for api in (admin, user)
+        )
+        assert user.get("/v1/explanations").json()["items"] == [ours]
+        for path in (*theirs["links"].values(), theirs["links"]["self"] + "/links"):
+            method = "POST" if path.endswith(("cancel", "links")) else "GET"
+            assert_problem(user.request(method, path), 404, "not-found")
+        assert_problem(user.delete(theirs["links"]["self"]), 404, "not-found")
+        assert_problem(admin.get(ours["links"]["self"]), 404, "not-found")
+        assert_problem(user.upload(toys.linear_onnx()), 403, "forbidden", "admin")
+        assert_problem(user.delete(f"/v1/models/{admin.planted}"), 403, "forbidden", "admin")
+        assert user.get("/v1/webhook-secret").json() != admin.get("/v1/webhook-secret").json()
+        assert_problem(user.submit(None, url=admin.url + "/invocations"), 403, "host-not-allowed")
+    files = [path for path in admin.folder.rglob("*") if path.is_file()]
+    assert not any(key.encode() in path.read_bytes() for path in files)
+
+
+def test_rotating_keeps_the_explanations_and_revoking_shuts_the_door(admin):
+    with holding(admin, keys(admin, "add", "two")) as old:
+        done, key = old.explain(admin.planted), keys(admin, "rotate", "two")
+        until(lambda: old.get("/v1/models").status_code == 401, seconds=5)
+    with holding(admin, key) as new:
+        assert new.poll(done) == done
+        assert saliq("models", "list", "--server", admin.url, env={"SALIQ_API_KEY": key}).stdout
+        keys(admin, "revoke", "two")
+        until(lambda: new.get("/v1/models").status_code == 401, seconds=5)
+    assert {"admin\tadmin\tactive", "two\tuser\trevoked"} <= set(keys(admin, "list").splitlines())
+
+
+def test_a_key_made_while_the_service_is_stopped_stands_in_for_the_first(tmp_path):
+    key = saliq("keys", "add", "own", "--admin", "--data-dir", tmp_path).stdout.strip()
+    with serving(tmp_path, env={"SALIQ_REQUIRE_KEYS": "true"}) as api:
+        assert api.get("/v1/models").status_code == 401
+        api.headers["Authorization"] = f"Bearer {key}"
+        api.model()
+        assert saliq("keys", "list", "--data-dir", tmp_path).stdout == "own\tadmin\tactive\n"
+
+
+def test_a_signed_link_opens_one_file_for_a_short_time(admin):
+    done, other = admin.explain(admin.planted), admin.explain(admin.planted)
+    link = admin.post(done["links"]["self"] + "/links?seconds=1").json()["links"]["overlay"]
+    path, token = link.split("?")
+    with httpx2.Client(base_url=admin.url) as page:
+        assert page.get(link).content == admin.get(path).content
+        for wrong in (done["links"]["map"], other["links"]["overlay"], "/v1/explanations"):
+            assert_problem(page.get(f"{wrong}?{token}"), 403, "forbidden", "not for this file")
+        assert_problem(page.get(link.replace("token=1", "token=2")), 403, "forbidden")
+        assert page.delete(f"{done['links']['self']}?{token}").status_code == 401
+        until(lambda: b"expired" in page.get(link).content, seconds=5)
+
+
+def test_only_the_named_origins_get_cors_headers_on_errors_too(admin):
+    asking = {
+        "Access-Control-Request-Method": "POST",
+        "Access-Control-Request-Headers": "authorization, prefer",
+    }
+    with httpx2.Client(base_url=admin.url) as browser:
+        for origin, allowed in ((DASHBOARD, DASHBOARD), ("https://other.invalid", None)):
+            preflight = browser.options("/v1/explanations", headers=asking | {"Origin": origin})
+            refusal = browser.get("/v1/explanations", headers={"Origin": origin})
+            for reply in (preflight, refusal):
+                assert reply.headers.get("Access-Control-Allow-Origin") == allowed
+
+
+def test_one_key_over_its_rate_is_told_when_to_return_and_holds_up_no_other(admin):
+    with holding(admin, keys(admin, "add", "eager")) as eager:
+        replies = (eager.get("/v1/models/none") for _ in range(5000))
+        count, refusal = next((n, r) for n, r in enumerate(replies) if r.status_code != 404)
+        assert count >= 100
+        assert_problem(refusal, 429, "too-many-requests", "50 requests a second")
+        assert refusal.headers["Retry-After"] == "1"
+        assert admin.get("/v1/models").status_code == 200
+        until(lambda: eager.get("/v1/models").status_code == 200, seconds=2)
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"Origin": "null"}, 403),
+        ({"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "image"}, 403),
+        ({"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"}, 200),
+        ({"X-Forwarded-For": "192.0.2.1"}, 403),
+        ({"Authorization": "Bearer wrong"}, 401),
+    ],
+)
+def test_on_loopback_only_the_user_gets_in_without_a_key(api, headers, status):
+    assert api.get("/v1/models", headers=headers).status_code == status
+
+
+def test_every_origin_cannot_be_allowed_without_keys(store_env):
+    refused = saliq("api", "--port", 0, env=store_env | {"SALIQ_CORS_ORIGINS": "*"})
+    assert "every site" in refused.stderr

@@ -1,0 +1,132 @@
+"""The job life cycle as a state machine, against a plain model of it."""
+
+from dataclasses import dataclass
+
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
+
+from schemas.errors import Cause, SaliqError
+from schemas.explanations import Explanation, ExplanationRequest, Result
+from store.entries import Entry, Lease
+
+RESULT = Result(
+    **dict.fromkeys(["contrast", "top", "r_squared", "penalty", "device"]),
+    **dict.fromkeys(["map_kind", "picture_kind"], "signed"),
+    target={"index": 0, "label": None, "probability": 1},
+    region={"x": 0, "y": 0, "width": 1, "height": 1},
+    flat=False,
+    notes=[],
+    model_calls=1,
+    timings={},
+)
+DEATHS = 2
+PICK = st.integers(0, 99)
+
+
+@dataclass
+class Expected:
+    id: str
+    priority: str
+    status: str = "queued"
+    lease: Lease | None = None
+    deaths: int = 0
+
+
+class Lifecycle(RuleBasedStateMachine):
+    def __init__(self, store):
+        super().__init__()
+        store.redis.flushall()
+        self.store, self.jobs, self.leases = store, {}, []
+
+    def waiting(self):
+        free = [job for job in self.jobs.values() if job.status == "queued" and not job.lease]
+        return sorted(free, key=lambda job: job.priority == "batch")
+
+    @rule(priority=st.sampled_from(["interactive", "batch"]))
+    def submit(self, priority):
+        request = ExplanationRequest(model="m", priority=priority, webhook="http://hooks.invalid/")
+        entry = Entry(Explanation(request=request), owner="key")
+        self.store.explanations.submit(entry, {"image": b"image"})
+        self.jobs[entry.id] = Expected(entry.id, priority)
+
+    @rule()
+    def claim(self):
+        lease, waiting = self.store.backlog.claim(600), self.waiting()
+        assert (lease and lease.id) == (waiting[0].id if waiting else None)
+        if lease:
+            waiting[0].lease = lease
+            self.leases.append(lease)
+
+    @precondition(lambda self: self.leases)
+    @rule(pick=PICK, act=st.sampled_from(["start", "save", "hand back", "die", "succeed", "fail"]))
+    def act_under_a_lease_that_may_be_over(self, pick, act):
+        store, lease = self.store, self.leases[-1 - pick % len(self.leases)]
+        job = self.jobs.get(lease.id)
+        held = job is not None and job.lease == lease
+        if act == "die":
+            store.backlog.leases.renew(lease.name, -1)
+            store.lifecycle.recover()
+        else:
+            done = {
+                "start": lambda: store.lifecycle.start(lease),
+                "save": lambda: store.journals.save(lease, {"0": b"scores"}),
+                "hand back": lambda: store.lifecycle.hand_back(lease),
+                "succeed": lambda: store.lifecycle.succeed(lease, RESULT, {"map.npy": b"map"}),
+                "fail": lambda: store.lifecycle.fail(lease, SaliqError(Cause.MODEL_FAILED, "no")),
+            }[act]()
+            assert bool(done) == held
+        if held and act != "save":
+            job.deaths += act == "die"
+            ends = {"start": "running", "succeed": "succeeded", "fail": "failed"}
+            job.status = ends.get(act, "failed" if job.deaths == DEATHS else "queued")
+            job.lease = lease if act == "start" else None
+
+    @precondition(lambda self: self.jobs)
+    @rule(pick=PICK, erase=st.booleans())
+    def stop(self, pick, erase):
+        job = list(self.jobs.values())[pick % len(self.jobs)]
+        if erase:
+            self.store.explanations.erase(self.jobs.pop(job.id).id)
+        elif self.store.lifecycle.cancel(job.id):
+            assert job.status in ("queued", "running")
+            job.status, job.lease = "canceled", None
+
+    @rule()
+    def lose_the_queues_jobs(self):
+        self.store.queue.rq.empty()
+        self.store.backlog.replace_lost_jobs()
+
+    @invariant()
+    def every_job_is_waiting_or_leased_or_ended_with_its_webhook_due(self):
+        store, jobs = self.store, self.jobs.values()
+        stored, _ = store.explanations.page("key", 500, None)
+        assert {e.id: e.status for e in stored} == {job.id: job.status for job in jobs}
+        assert len(store.queue.rq) >= store.backlog.depth() == len(self.waiting())
+        assert set(store.backlog.leases.not_due()) == {j.lease.name for j in jobs if j.lease}
+        ended = [explanation for explanation in stored if explanation.ended]
+        assert store.explanations.outbox.count() == len(ended)
+        assert store.backlog.unfinished("key") == len(stored) - len(ended)
+        for each in ended:
+            assert (bool(each.result), bool(each.error)) == (
+                each.status == "succeeded",
+                each.status == "failed",
+            )
+            assert not store.journals.load(each.id)
+
+    def teardown(self):
+        for explanation_id in self.jobs:
+            self.store.explanations.erase(explanation_id)
+        assert set(self.store.redis.keys("saliq:*")) <= {b"saliq:tallies"}
+
+
+def test_the_life_cycle(store, tmp_path, monkeypatch):
+    monkeypatch.setattr("store.lifecycle.MOST_DEATHS", DEATHS)
+    run_state_machine_as_test(lambda: Lifecycle(store), settings=settings(stateful_step_count=40))
+    assert not [path for path in (tmp_path / "blobs").rglob("*") if path.is_file()]

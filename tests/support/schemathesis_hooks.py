@@ -1,0 +1,20 @@
+"""Gives made-up submissions a real image and model, so that they get past the first refusal."""
+
+import os
+from base64 import b64encode
+
+import schemathesis
+
+from tests.support import toys
+
+
+@schemathesis.hook
+def before_call(context, case, kwargs):
+    valid = case.meta is not None and case.meta.generation.mode.is_positive
+    if valid and case.operation.label == "POST /v1/explanations" and "json" in case.media_type:
+        budget = case.body.get("budget")
+        case.body = {k: v for k, v in case.body.items() if k not in ("url", "spec", "webhook")} | {
+            "image": b64encode(toys.photo()).decode(),
+            "model": os.environ["MODEL"],
+            "budget": budget and min(budget, 1000),
+        }

@@ -1,0 +1,55 @@
+"""What every worker does on the side, however long its job takes."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from functools import partial
+from threading import Event, Thread
+
+from redis import RedisError
+
+from schemas.settings import Settings
+from store import Store
+from workers.presence import Presence
+from workers.webhooks import Courier
+
+log = logging.getLogger(__name__)
+
+
+class Chores:
+    def __init__(self, settings: Settings, store: Store, presence: Presence) -> None:
+        self._settings, self._store, self._presence = settings, store, presence
+        self._stop = Event()
+        self._threads = [
+            Thread(target=asyncio.run, args=[self._repeat(chore, seconds)], daemon=True)
+            for chore, seconds in (
+                (partial(asyncio.to_thread, presence.beat), presence.interval),
+                (partial(asyncio.to_thread, self._tidy), 1),
+                (Courier(store, settings.allow_hosts).dispatch, 0.25),
+            )
+        ]
+
+    def __enter__(self) -> None:
+        for thread in self._threads:
+            thread.start()
+
+    def __exit__(self, *_: object) -> None:
+        self._stop.set()
+        self._threads[0].join(1)  # So that no last beat follows the worker's leaving.
+
+    def _tidy(self) -> None:
+        self._store.litter.sweep()
+        while (days := self._settings.retention_days) and not self._stop.is_set():
+            if not self._store.explanations.expire(days * 86_400):
+                break
+
+    async def _repeat(self, chore: Callable[[], Awaitable[None]], seconds: float) -> None:
+        while True:
+            try:
+                await chore()
+            except RedisError:
+                pass  # The worker's own loop reports that.
+            except Exception:
+                log.exception("A chore failed.")
+            if await asyncio.to_thread(self._stop.wait, seconds):
+                return

@@ -1,0 +1,152 @@
+"""The part of each job that touches a model. It runs in the worker's runner process."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from time import monotonic, sleep
+from typing import Any
+
+from redis import RedisError
+
+from schemas.endpoints import Endpoint, HostRule
+from schemas.errors import Cause, SaliqError
+from schemas.models import ModelSpec
+from schemas.plans import Plan
+from schemas.settings import Settings
+from store import Store
+from store.blobs import FULL_WORDS, disk_full
+from store.entries import ENDPOINT, Entry, Lease
+from store.turns import SharedTurns
+from workers import images, sources
+from workers.blackbox.hub import built_in_onnx
+from workers.blackbox.onnx_model import OnnxModel
+from workers.blackbox.warm import WarmModels, load_bytes
+from workers.catalogue import BUILT_IN, find_model
+from workers.explain import explain
+from workers.methods import METHODS
+from workers.pacing import HelperPace, OwnerPace
+from workers.pulse import Pulse, WatchedBox
+from workers.shared_journal import Interrupted, SharedJournal
+
+log = logging.getLogger(__name__)
+
+BLOB_PATIENCE_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class Tasks:
+    settings: Settings
+    store: Store
+    warm: WarmModels
+    pulse: Pulse
+    stopping: Callable[[], bool]
+
+    def check_model(self, revision: str, spec_json: str) -> dict[str, Any]:
+        """Run a new model on test images. Returns its full spec, or a problem."""
+        try:
+            with self._open(revision, ModelSpec.model_validate_json(spec_json)) as source:
+                return {"spec": source.spec.model_dump(mode="json")}
+        except Exception as error:
+            return {"problem": _for_the_user(error, {}).problem().model_dump()}
+
+    def explain(self, lease: Lease) -> None:
+        """While the stores are away, it is tried again from its journal."""
+        give_up = None
+        while True:
+            with suppress(RedisError):
+                try:
+                    if self.stopping():
+                        self.store.lifecycle.hand_back(lease)
+                    elif entry := self.store.lifecycle.start(lease):
+                        log.info("Started.", extra={"explanation": lease.id})
+                        self._explain(entry)
+                    return
+                except Interrupted:
+                    return
+                except RedisError:
+                    raise
+                except Exception as error:
+                    failure = _for_the_user(error, {"explanation": lease.id})
+                    give_up = give_up or monotonic() + BLOB_PATIENCE_SECONDS
+                    if failure.cause != Cause.STORAGE_FAILED or monotonic() > give_up:
+                        self.store.lifecycle.fail(lease, failure)
+                        return
+            if self.stopping():
+                return
+            sleep(0.5)
+
+    def assist(self, lease: Lease) -> None:
+        """Whatever goes wrong here, the owner meets for itself."""
+        with suppress(Interrupted, RedisError, SaliqError):
+            if (entry := self.store.explanations.find(lease.id)) and entry.lease == lease:
+                with self._open_for(entry) as source:
+                    journal = SharedJournal(self.store, lease, helping=True)
+                    image = images.decode(self.store.explanations.file(lease.id, "image"))
+                    pace = HelperPace(self.store, journal, self.stopping)
+                    log.info("Helping.", extra={"explanation": lease.id})
+                    pixels, _ = images.fit(image, source.spec)
+                    source.measure(pixels, entry.explanation.request, journal, pace)
+
+    def _explain(self, entry: Entry) -> None:
+        request, journal = entry.explanation.request, SharedJournal(self.store, entry.lease)
+        with self._open_for(entry) as source:
+            plan: Plan = request
+            if request.url:  # Only now is enough known to fill in the defaults.
+                request, plan = source.complete(request)
+                request.spec = source.spec.stated()
+                self.store.lifecycle.complete(entry.lease, request)
+            device = None if METHODS[plan.method].adaptive else source.device
+            pace = OwnerPace(self.store, entry, journal, self.stopping, device)
+            image = self.store.explanations.file(entry.id, "image")
+            result, files = explain(image, source, plan, journal, pace)
+        self.store.lifecycle.succeed(entry.lease, result, files)
+
+    @contextmanager
+    def _open_for(self, entry: Entry) -> Iterator[sources.Source]:
+        request = entry.explanation.request
+        if request.model:
+            model = find_model(self.store, request.model)
+            if model is None or model.revision != entry.revision:
+                detail = f"{request.model!r} was deleted before its turn."
+                raise SaliqError(Cause.UNKNOWN_MODEL, detail)
+            opened = self._open(entry.revision, model.spec)
+        else:
+            endpoint = self.store.explanations.file(entry.id, ENDPOINT, "url")
+            opened = self._connect(endpoint, request.spec or ModelSpec())
+        with opened as source:
+            yield source
+
+    @contextmanager
+    def _open(self, revision: str, spec: ModelSpec) -> Iterator[sources.Source]:
+        def load() -> OnnxModel:
+            built_in = revision in BUILT_IN
+            onnx = built_in_onnx(revision) if built_in else self.store.models.file(revision)
+            with self.pulse.in_model():
+                return load_bytes(onnx, spec, self.settings)
+
+        if spec.protocol:
+            with self._connect(self.store.models.file(revision), spec) as source:
+                yield source
+        else:
+            box = self.warm.get(revision, load)
+            yield sources.direct(WatchedBox(box, self.pulse), box.spec)
+
+    @contextmanager
+    def _connect(self, stored: bytes, spec: ModelSpec) -> Iterator[sources.Source]:
+        endpoint = Endpoint.model_validate_json(stored)
+        HostRule.recheck(self.settings.allow_hosts, endpoint.url)
+        turns = SharedTurns(self.store.redis, endpoint.public_url, spec)
+        with sources.remote(endpoint, spec, turns) as source:
+            yield source
+
+
+def _for_the_user(error: Exception, context: dict[str, str]) -> SaliqError:
+    if isinstance(error, SaliqError):
+        return error
+    if isinstance(error, OSError) and any(words in str(error) for words in FULL_WORDS):
+        return disk_full()
+    log.error("An unexpected error.", exc_info=error, extra=context)
+    return SaliqError(
+        Cause.INTERNAL_ERROR, "The worker hit an unexpected error. Its log has the details."
+    )
