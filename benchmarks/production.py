@@ -82,9 +82,7 @@ def polling(cluster):
         until(lambda: psutil.Process(server.pid).net_connections())
         rates = [[request_rate(str(url), key) for url in urls] for _ in range(3)]
     ours, empty = np.median(rates, axis=0)
-    print(
-        f"polling {ours:.0f}/s, an empty route {empty:.0f}; ratio {ours / empty:.2f}"
-    )
+    print(f"polling {ours:.0f}/s, an empty route {empty:.0f}; ratio {ours / empty:.2f}")
 
 
 def stored(cluster):
@@ -135,10 +133,10 @@ def endurance(cluster):
             list(pool.map(job, range(jobs)))
         return sum(process.memory_info().rss for process in processes) / 2**20
 
-    first, commands = after(100), cluster.store.redis.info("stats")["total_commands_processed"]
-    seconds, last = timed(after, 1000)
-    commands = cluster.store.redis.info("stats")["total_commands_processed"] - commands
-    print(f"a worker's memory: {first:.1f} MiB after 100 jobs, {last:.1f} after 1,000 more")
+    sizes, before = [after(200)], cluster.store.redis.info("stats")["total_commands_processed"]
+    seconds, later = timed(lambda: [after(250) for _ in range(4)])
+    commands = cluster.store.redis.info("stats")["total_commands_processed"] - before
+    print("a worker's MiB after 200 jobs, then every 250:", *(f"{n:.1f}" for n in sizes + later))
     print(
         f"{1000 / seconds:.0f} small jobs a second, with {commands / 1000:.0f} Redis commands each"
     )

@@ -110,7 +110,8 @@ class Explanation(BaseModel):
     def files(self) -> dict[str, ResultFile]:
         """By the name of their links."""
         absent = "" if self.request.method == "meaningful-perturbation" else "perturbed"
-        return {link: name for link, name in FILE_LINKS.items() if self.result and link != absent}
+        files = FILE_LINKS if self.result else {}
+        return {link: name for link, name in files.items() if link != absent}
 
     @computed_field  # type: ignore[prop-decorator]
     @property

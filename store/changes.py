@@ -1,6 +1,8 @@
 """Reading and following an explanation from an event loop. Waiting holds no thread."""
 
+import asyncio
 from collections.abc import AsyncGenerator, Callable
+from typing import Any
 
 from redis.asyncio import BlockingConnectionPool, Redis
 
@@ -12,9 +14,22 @@ class Changes:
     def __init__(self, url: str) -> None:
         self._url = url
         self._redis = Redis.from_pool(BlockingConnectionPool.from_url(url, max_connections=64))
+        self._wanted: list[str] = []
+        self._next_read: asyncio.Task[list[Any]] | None = None
 
     async def find(self, explanation_id: str) -> Entry | None:
-        return Entry.read(await self._redis.hgetall(record_key(explanation_id)))
+        """All who ask in one turn of the loop share a round trip, the larger part of the cost."""
+        place = len(self._wanted)
+        self._wanted.append(explanation_id)
+        self._next_read = self._next_read or asyncio.create_task(self._read_wanted())
+        return Entry.read((await asyncio.shield(self._next_read))[place])
+
+    async def _read_wanted(self) -> list[Any]:
+        wanted, self._wanted, self._next_read = self._wanted, [], None
+        async with self._redis.pipeline(transaction=False) as pipe:
+            for explanation_id in wanted:
+                pipe.hgetall(record_key(explanation_id))
+            return await pipe.execute()
 
     async def follow(
         self, explanation_id: str, stopping: Callable[[], bool]

@@ -22,7 +22,7 @@ def grad_cam(model, box, pixels, top):
     layer = net.layer4 if model == "resnet-18" else net.blocks[-1]
     tensor = torch.from_numpy(Preprocessor(box.spec)(pixels[None].copy()))
     with GradCAM(net, [layer.norm1 if reshape else layer], reshape) as cam:
-        return cam(tensor, [ClassifierOutputTarget(top)])[0]
+        return cam(tensor.requires_grad_(), [ClassifierOutputTarget(top)])[0]
 
 
 def autograd_mask(model, box, pixels, top):

@@ -15,11 +15,13 @@ from service.routes.waiting import PREFER, after_wait
 
 router = APIRouter(prefix="/v1/explanations", tags=["explanations"])
 
+ID = {"name": "id", "in": "path", "required": True, "schema": {"type": "string"}}
 
-@router.get("/{id}", response_model=Explanation, openapi_extra={"parameters": [PREFER]})
-async def poll(id: str, request: Request) -> Response:
+
+@router.get("/{id}", response_model=Explanation, openapi_extra={"parameters": [ID, PREFER]})
+async def poll(request: Request) -> Response:
     # The busiest route by far, so it does without dependencies and a second validation.
-    explanation = await after_wait(request, await existing(id, request))
+    explanation = await after_wait(request, await existing(request.path_params["id"], request))
     return Response(explanation.model_dump_json(), media_type="application/json")
 
 

@@ -1,6 +1,5 @@
 """Metrics, logs, retention, and refusals under a memory cap."""
 
-
 from prometheus_client.parser import text_string_to_metric_families
 
 from schemas.limits import MAX_IMAGE_BODY_BYTES
