@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from time import monotonic
 from typing import Any
+from uuid import uuid4
 
 from redis import Redis, RedisError
 from redis.client import Pipeline
@@ -16,6 +17,7 @@ from store.timetable import Timetable
 
 WORKER_WAIT_SECONDS = 10
 REPLY_WAIT_SECONDS = 600
+ASKED = "asked-"
 BUSY = "saliq:busy"
 
 
@@ -45,7 +47,12 @@ class JobQueue:
     def ask(self, job: str, *args: str) -> Any:
         """Run a job ahead of the others, and wait for its value."""
         asked = self.rq.enqueue_call(
-            f"workers.jobs.{job}", args, result_ttl=60, failure_ttl=60, at_front=True
+            f"workers.jobs.{job}",
+            args,
+            job_id=ASKED + uuid4().hex,
+            result_ttl=60,
+            failure_ttl=60,
+            at_front=True,
         )
         start = monotonic()
         while (result := asked.latest_result(timeout=1)) is None:
@@ -60,6 +67,9 @@ class JobQueue:
                 Cause.UNAVAILABLE, "The worker was lost before it answered. Try again."
             )
         return result.return_value
+
+    def someone_asks(self) -> bool:
+        return any(name.startswith(ASKED) for name in self.rq.get_job_ids(0, 1))
 
     def workers(self) -> list[str]:
         return self.presence.not_due()

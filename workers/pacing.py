@@ -51,7 +51,10 @@ class OwnerPace:
     def _in_the_way(self) -> bool:
         # A gate keeps the scores to itself, so its measurement would have to start again.
         batch = self._entry.explanation.request.priority == "batch" and bool(self._journal)
-        return batch and self._store.backlog.age("interactive") > PATIENCE_SECONDS
+        return batch and (
+            self._store.backlog.age("interactive") > PATIENCE_SECONDS
+            or self._store.queue.someone_asks()
+        )
 
     def _invite(self, seconds_left: float) -> None:
         wanted = int(seconds_left / WORTH_HELP_SECONDS)

@@ -39,7 +39,7 @@ def test_an_interactive_request_passes_the_backlog_and_the_batch_job_that_is_run
     assert {api.poll(each, wait=60)["request"]["priority"] for each in backlog} == {"interactive"}
     backlog = [api.submit(model, priority="batch", **LONG).json() for _ in range(3)]
     backlog += [api.submit(model, **LONG).json() for _ in range(3)]
-    assert api.explain(model)["request"]["priority"] == "interactive"
+    assert api.explain(api.model())["request"]["priority"] == "interactive"
     assert {(e["status"], e["request"]["priority"]) for e in map(api.poll, backlog)} == {
         ("queued", "batch")
     }

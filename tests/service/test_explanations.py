@@ -93,7 +93,8 @@ def test_cancel_frees_the_worker(api, planted):
 
 
 def test_erasing_removes_the_record_and_every_file(api, planted):
-    for explanation in (api.explain(planted), api.under_way(planted)):
+    for start in (api.explain, api.under_way):
+        explanation = start(planted)
         assert list(api.data_dir.rglob(f"{explanation['id']}/*"))
         assert api.delete(explanation["links"]["self"]).status_code == 204
         api.explain(planted)

@@ -40,11 +40,14 @@ def release(client, **plan):
 
 @pytest.mark.parametrize("options", [{}, {"basis": "pixel"}, {"design": "iid"}])
 def test_the_map_is_the_uploads_within_its_error_bars(api, uploaded, shared, options):
-    done = api.explain(api.remote(shared.url, **shared.spec), options=options)
-    expected = api.explain(uploaded[0], options=options)
-    ours, theirs = api.array(done, "arrays"), api.array(expected, "arrays")
-    error = np.hypot(ours["standard_error"], theirs["standard_error"])
-    assert 0.9 <= np.mean(np.abs(ours["leg"] - theirs["leg"]) < 1.96 * error) <= 0.995
+    """One run's error bars rest on 64 pairs, so its coverage alone varies by about 0.025."""
+    gated, covered = api.remote(shared.url, **shared.spec), []
+    for seed in range(6):
+        done, expected = (api.explain(m, options=options, seed=seed) for m in (gated, uploaded[0]))
+        ours, theirs = api.array(done, "arrays"), api.array(expected, "arrays")
+        error = np.hypot(ours["standard_error"], theirs["standard_error"])
+        covered.append(np.mean(np.abs(ours["leg"] - theirs["leg"]) < 1.96 * error))
+    assert 0.92 <= np.mean(covered) <= 0.98
     index, result = expected["result"]["target"]["index"], done["result"]
     assert result["target"] == {"index": index, "label": f"label-{index}", "probability": None}
     assert (result["top"], result["model_calls"]) == (None, expected["result"]["model_calls"])
