@@ -31,6 +31,7 @@ class Cause(StrEnum):
     QUEUE_FULL = "queue-full"
     STORAGE_FULL = "storage-full"
     STORAGE_FAILED = "storage-failed"
+    UNVERIFIED = "unverified"
     UNAVAILABLE = "unavailable"
     INTERNAL_ERROR = "internal-error"
 

@@ -7,6 +7,7 @@ from uuid import uuid4
 from pydantic import BaseModel, Field, computed_field, model_validator
 
 from schemas.base import Schema
+from schemas.checks import Checks, SanityCheck, Trust
 from schemas.errors import Problem
 from schemas.evaluations import Evaluation
 from schemas.models import ModelSpec
@@ -16,7 +17,14 @@ Status = Literal["queued", "running", "succeeded", "failed", "canceled"]
 Priority = Literal["interactive", "batch"]
 MapKind = Literal["signed", "magnitude"]
 ResultFile = Literal[
-    "map.npy", "map.json", "arrays.npz", "heatmap.png", "overlay.png", "perturbed.png"
+    "map.npy",
+    "map.json",
+    "arrays.npz",
+    "heatmap.png",
+    "overlay.png",
+    "perturbed.png",
+    "sanity.png",
+    "record",
 ]
 
 FILE_LINKS: dict[str, ResultFile] = {
@@ -26,6 +34,8 @@ FILE_LINKS: dict[str, ResultFile] = {
     "heatmap": "heatmap.png",
     "overlay": "overlay.png",
     "perturbed": "perturbed.png",
+    "sanity": "sanity.png",
+    "record": "record",
 }
 
 
@@ -33,7 +43,7 @@ def now() -> datetime:
     return datetime.now(UTC)
 
 
-class ExplanationRequest(Plan):
+class ExplanationRequest(Checks, Plan):
     model: str | None = Field(None, description="A model's id.")
     url: str | None = Field(None, description="A prediction URL, in place of a model.")
     spec: ModelSpec | None = Field(None, description="For the URL.")
@@ -75,6 +85,10 @@ class Result(Schema):
         None, description="The target's in perturbed.png. Null through a gate."
     )
     evaluation: Evaluation | None = Field(None, description="If the request asked for it.")
+    trust: Trust | None = None
+    outside: float | None = Field(None, description="The share of saliency outside `expected`.")
+    sanity: SanityCheck | None = None
+    gate_secret_id: str | None = Field(None, description="Names the secret behind a gate's draws.")
     notes: list[str]
     region: Region
     model_calls: int
@@ -109,15 +123,17 @@ class Explanation(BaseModel):
     @property
     def files(self) -> dict[str, ResultFile]:
         """By the name of their links."""
-        absent = "" if self.request.method == "meaningful-perturbation" else "perturbed"
+        masks = self.request.method == "meaningful-perturbation"
+        made = {"perturbed": masks, "sanity": self.request.sanity_check}
         files = FILE_LINKS if self.result else {}
-        return {link: name for link, name in files.items() if link != absent}
+        return {link: name for link, name in files.items() if made.get(link, True)}
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def links(self) -> dict[str, str]:
         here = f"/v1/explanations/{self.id}"
         parts = {"events": "events", "cancel": "cancel", **self.files}
+        parts |= {"report": "report.html", "bundle": "bundle.zip"} if self.result else {}
         return {"self": here} | {name: f"{here}/{part}" for name, part in parts.items()}
 
 

@@ -44,6 +44,7 @@ class Release(Schema):
     prediction: list[Prediction] | None = Field(
         description="The original image's top classes, if the owner releases them."
     )
+    secret_id: str = Field(pattern=r"^[0-9a-f]{16}$", description="Names the gate's secret.")
     evaluation: Summary | None = Field(None, description="If asked for, and the owner allows it.")
 
 

@@ -1,5 +1,6 @@
 """The operator's settings, read from SALIQ_* environment variables."""
 
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
@@ -16,6 +17,9 @@ class Settings(BaseSettings):
     disk_reserve_mb: int = Field(64, ge=0)
     allow_hosts: Annotated[list[str] | None, NoDecode] = None
     log_level: Literal["INFO", "WARNING", "ERROR"] = "INFO"
+
+    # The command line's, where it uses no service
+    signing_key_file: Path | None = None
 
     # The API's
     require_keys: bool = False

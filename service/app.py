@@ -13,7 +13,17 @@ from schemas.errors import Cause, SaliqError
 from schemas.settings import Settings
 from service import problems
 from service.access.guard import DOCS, OPEN_PATHS, Guard
-from service.routes import Service, explanations, health, metrics, models, results, submissions
+from service.routes import (
+    Service,
+    audits,
+    evidence,
+    explanations,
+    health,
+    metrics,
+    models,
+    results,
+    submissions,
+)
 from store import Store
 
 
@@ -51,7 +61,7 @@ def create_app(store: Store, settings: Settings, stopping: Event) -> FastAPI:
             allow_headers=["*"],
             expose_headers=["Location", "Retry-After"],
         )
-    for routes in (explanations, submissions, results, models, health, metrics):
+    for routes in (explanations, submissions, results, evidence, audits, models, health, metrics):
         app.include_router(routes.router)
     _document_keys(app.openapi(), required=settings.require_keys)
     return app

@@ -12,7 +12,7 @@ from schemas.json_text import parse_object
 
 Body = TypeVar("Body", bound=BaseModel)
 
-JSON_FIELDS = ("options", "spec", "plan")
+JSON_FIELDS = ("options", "spec", "plan", "expected")
 FORMS = ("multipart/form-data", "application/x-www-form-urlencoded")
 
 

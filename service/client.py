@@ -5,12 +5,13 @@ import os
 from base64 import b64encode
 from collections.abc import Callable
 from pathlib import Path
+from time import monotonic, sleep
 from typing import Any
 from urllib.parse import quote
 
 import httpx2
 
-from schemas.endpoints import is_url
+from schemas.endpoints import Endpoint, is_url
 from schemas.errors import Cause, Problem, SaliqError
 from schemas.explanations import Explanation, ExplanationRequest, ResultFile
 from schemas.limits import MAX_WAIT_SECONDS
@@ -18,28 +19,30 @@ from schemas.models import Model, ModelList, ModelSummary
 
 
 class Client:
-    def __init__(self, server: str) -> None:
+    def __init__(self, server: str, patience: float = 0) -> None:
+        """For `patience` seconds it tries again while the service is away or busy."""
+        self._patience, self.address = patience, Endpoint.of(server, {}, "--server").public_url
         timeout = httpx2.Timeout(MAX_WAIT_SECONDS + 30, connect=10)
         key = os.environ.get("SALIQ_API_KEY", "").strip()
         headers = {"Authorization": f"Bearer {key}"} if key else {}
         self._http = httpx2.Client(base_url=server, timeout=timeout, headers=headers)
 
     def models(self) -> list[ModelSummary]:
-        return ModelList.model_validate_json(self._call("GET", "/v1/models")).items
+        return ModelList.model_validate_json(self.call("GET", "/v1/models")).items
 
     def add_model(self, model_id: str, spec: dict[str, Any], source: str) -> Model:
         if is_url(source):
-            reply = self._call(
+            reply = self.call(
                 "POST", "/v1/models", json={"id": model_id, "url": source, "spec": spec}
             )
         else:
             fields = {"id": model_id, "spec": json.dumps(spec)}
             with Path(source).open("rb") as file:
-                reply = self._call("POST", "/v1/models", data=fields, files={"file": file})
+                reply = self.call("POST", "/v1/models", data=fields, files={"file": file})
         return Model.model_validate_json(reply)
 
     def delete_model(self, model_id: str) -> None:
-        self._call("DELETE", f"/v1/models/{quote(model_id, safe='')}")
+        self.call("DELETE", f"/v1/models/{quote(model_id, safe='')}")
 
     def explain(
         self, request: ExplanationRequest, image: bytes, monitor: Callable[[float], None]
@@ -50,23 +53,43 @@ class Client:
         if request.spec:  # Credentials are left out of every dump.
             body["spec"]["headers"] = request.spec.headers
         body["priority"] = "interactive"
-        state = Explanation.model_validate_json(self._call("POST", "/v1/explanations", json=body))
+        state = Explanation.model_validate_json(self.call("POST", "/v1/explanations", json=body))
         try:
-            while not state.ended:
-                reply = self._call("GET", state.links["self"], headers={"Prefer": "wait=1"})
-                state = Explanation.model_validate_json(reply)
-                monitor(state.progress)
+            state = self.wait(state, monitor)
         except KeyboardInterrupt:
-            self._call("POST", state.links["cancel"])
+            self.call("POST", state.links["cancel"])
             raise
         if state.error:
             raise state.error.error()
         if state.result is None:
             raise SaliqError(Cause.CONFLICT, "The explanation was canceled.")
-        wanted = {link: name for link, name in state.files.items() if name != "map.json"}
-        return state, {name: self._call("GET", state.links[link]) for link, name in wanted.items()}
+        return state, self.files(state)
 
-    def _call(self, method: str, path: str, **arguments: Any) -> bytes:
+    def wait(self, state: Explanation, monitor: Callable[[float], None]) -> Explanation:
+        while not state.ended:
+            reply = self.call("GET", state.links["self"], headers={"Prefer": "wait=1"})
+            state = Explanation.model_validate_json(reply)
+            monitor(state.progress)
+        return state
+
+    def files(self, done: Explanation) -> dict[ResultFile, bytes]:
+        """Those that are stored, with the record last."""
+        wanted = {link: name for link, name in done.files.items() if name != "map.json"}
+        return {name: self.call("GET", done.links[link]) for link, name in wanted.items()}
+
+    def call(self, method: str, path: str, **arguments: Any) -> bytes:
+        deadline = monotonic() + self._patience
+        while True:
+            try:
+                return self._once(method, path, **arguments)
+            except SaliqError as error:
+                busy = error.cause in (Cause.TOO_MANY_REQUESTS, Cause.QUEUE_FULL)
+                away = error.cause in (Cause.UNAVAILABLE, Cause.STORAGE_FAILED)
+                if not (self._patience and (busy or (away and monotonic() < deadline))):
+                    raise
+            sleep(0.5)
+
+    def _once(self, method: str, path: str, **arguments: Any) -> bytes:
         try:
             reply = self._http.request(method, path, **arguments)
         except httpx2.TransportError as error:

@@ -2,18 +2,25 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+
+import onnx
+from filelock import FileLock
+from platformdirs import user_config_path
 
 from schemas.endpoints import Endpoint, is_url
 from schemas.errors import Cause, SaliqError
 from schemas.explanations import Explanation, ExplanationRequest, ResultFile, now
 from schemas.models import ModelSpec
 from schemas.settings import Settings
+from store.signing_keys import new_private_pem
 from workers import sources
 from workers.blackbox.hub import built_in_onnx
 from workers.blackbox.onnx_model import OnnxModel
 from workers.blackbox.warm import load_bytes
 from workers.catalogue import built_in_models
+from workers.evidence.records import record
 from workers.explain import explain
 from workers.journal import Journal
 from workers.measure import Monitor
@@ -38,31 +45,51 @@ def open_model(name: str, spec: ModelSpec) -> OnnxModel:
 @contextmanager
 def open_source(name: str, spec: ModelSpec) -> Iterator[sources.Source]:
     """A built-in id, an ONNX file or a URL. The user chose it, so no host rule applies."""
+
+    def graph() -> bytes:
+        return (
+            built_in_onnx(name)
+            if name in built_in_models()
+            else onnx.load(name, "protobuf").SerializeToString()
+        )
+
     if is_url(name):
         with sources.remote(Endpoint.of(name, spec.headers), spec) as source:
             yield source
     else:
         box = open_model(name, spec)
-        yield sources.direct(box, box.spec)
+        load = partial(load_bytes, spec=box.spec, settings=Settings())
+        yield sources.direct(box, box.spec, box.sha256, sources.Weights(graph, load))
 
 
-def explain_here(
-    request: ExplanationRequest, spec: ModelSpec, image: bytes, monitor: Monitor
+def shown_name(name: str) -> str:
+    """Without a URL's credentials, or the folders of this machine."""
+    return Endpoint.of(name, {}).public_url if is_url(name) else Path(name).name
+
+
+def signing_key() -> bytes:
+    """This user's own, made when it is first needed."""
+    path = Settings().signing_key_file or user_config_path("saliq") / "signing-key.pem"
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(path.with_suffix(".lock")):
+            if not path.exists():
+                (draft := path.with_suffix(".part")).touch(mode=0o600)
+                draft.write_bytes(new_private_pem())
+                draft.replace(path)
+    return path.read_bytes()
+
+
+def explain_on(
+    source: sources.Source, request: ExplanationRequest, image: bytes, monitor: Monitor
 ) -> tuple[Explanation, dict[ResultFile, bytes]]:
-    started = now()
-    with open_source(request.url or request.model or "", spec) as source:
-        request, plan = source.complete(request)
-        result, files = explain(image, source, plan, Journal(), monitor)
+    request, plan = source.complete(request)
     if request.url:
-        public = Endpoint.of(request.url, {}).public_url
-        request = request.model_copy(update={"url": public, "spec": source.spec.stated()})
-    explanation = Explanation(
-        status="succeeded",
-        progress=1,
-        created_at=started,
-        started_at=started,
-        finished_at=now(),
-        request=request,
-        result=result,
-    )
-    return explanation, files
+        request.url, request.spec = source.url, source.spec.stated()
+    else:
+        request.model = shown_name(request.model or "")
+    done = Explanation(status="succeeded", progress=1, started_at=now(), request=request)
+    done.result, files = made = explain(image, source, plan, Journal(), monitor, request)
+    files["record"] = record(done.id, request, plan, source, image, made, signing_key())
+    done.finished_at = now()
+    return done, files

@@ -4,6 +4,7 @@ from redis import Redis
 
 from schemas.errors import Cause, SaliqError
 from schemas.settings import Settings
+from store.audits import Audits
 from store.backlog import Backlog
 from store.blobs import Blobs
 from store.changes import Changes
@@ -14,6 +15,7 @@ from store.lifecycle import Lifecycle
 from store.litter import Litter
 from store.models import Models
 from store.queue import JobQueue
+from store.signing_keys import SigningKeys
 
 
 def connect(url: str) -> Redis:
@@ -41,3 +43,5 @@ class Store:
         self.changes = Changes(settings.redis_url)
         self.models = Models(self.redis, self.blobs, self.litter)
         self.keys = Keys(self.redis)
+        self.signing_keys = SigningKeys(self.redis)
+        self.audits = Audits(self.redis)

@@ -34,7 +34,7 @@ class Models:
     def draft(self, revision: str, file: bytes) -> Iterator[None]:
         """The file is there for a worker to check. It stays only if `add` is called in here."""
         with self._litter.draft(_folder(revision)):
-            self._blobs.put(_folder(revision), {"model": file})
+            self.put_file(revision, file)
             yield
 
     def add(self, model: Model) -> None:
@@ -61,6 +61,9 @@ class Models:
             self._litter.discard(pipe, _folder(model.revision))
             pipe.execute()
         self._litter.clear(_folder(model.revision))
+
+    def put_file(self, revision: str, file: bytes) -> None:
+        self._blobs.put(_folder(revision), {"model": file})
 
     def file(self, revision: str) -> bytes:
         return self._blobs.get(f"{_folder(revision)}/model")

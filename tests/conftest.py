@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import settings
 
@@ -10,6 +12,11 @@ from tests.support.processes import serving
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_signing_key(tmp_path_factory):
+    os.environ["SALIQ_SIGNING_KEY_FILE"] = str(tmp_path_factory.mktemp("key") / "private.pem")
 
 
 @pytest.fixture(scope="session")

@@ -6,20 +6,25 @@ from time import perf_counter
 
 import numpy as np
 
+from schemas.checks import Checks
 from schemas.errors import Cause, SaliqError
 from schemas.explanations import MapKind, Result, ResultFile
 from schemas.plans import Plan
-from workers import images, planning, result_files
+from workers import images, pictures, planning, result_files
+from workers.blackbox.scrambling import scrambled
+from workers.evidence import outside, sanity
+from workers.evidence.trust import trust
 from workers.journal import Journal
 from workers.measure import Monitor
-from workers.sources import Source
+from workers.sources import Source, direct
 
 
 def explain(
-    file: bytes, source: Source, plan: Plan, journal: Journal, monitor: Monitor
+    file: bytes, source: Source, plan: Plan, journal: Journal, monitor: Monitor, checks: Checks
 ) -> tuple[Result, dict[ResultFile, bytes]]:
     """Carry out a complete plan. Only the source sees the model."""
-    spec = source.spec
+    checks.require_weights(source.weights is not None)
+    spec, rounds = source.spec, 1 + sanity.STAGES * checks.sanity_check
     timings: dict[str, float] = {}
 
     @contextmanager
@@ -31,8 +36,10 @@ def explain(
     with stage("decode"):
         image = images.decode(file)
         pixels, region = images.fit(image, spec)
+        where = checks.expected
+        covered = outside.inside(where, image.size, region, spec.size) if where else None
     with stage("measure"):
-        measured = source.measure(pixels, plan, journal, monitor)
+        measured = source.measure(pixels, plan, journal, lambda done: monitor(done / rounds))
     if spec.decimals is not None and not measured.aggregate.statistic.any():
         raise SaliqError(
             Cause.MODEL_FAILED,
@@ -47,6 +54,20 @@ def explain(
     picture_kind: MapKind = "signed" if spec.classes == 2 else saliency.kind
     with stage("render"):
         files = result_files.render(saliency, image, region, picture_kind)
+    sane = None
+    if checks.sanity_check and (weights := source.weights):
+        with stage("sanity_check"):
+            graphs = scrambled(weights.graph(), sanity.STAGES, plan.seed)
+            sane, maps = sanity.check(
+                ((layers, direct(weights.load(graph), spec)) for layers, graph in graphs),
+                pixels,
+                plan.model_copy(update={"target": measured.target.index}),
+                saliency.map,
+                journal,
+                lambda stages, done: monitor((stages + done) / rounds),
+            )
+            titled = {f"{n} random layer{'s' * (n > 1)}": each for n, each in maps.items()}
+            files["sanity.png"] = pictures.strip({"original": saliency.map} | titled, saliency.kind)
     result = Result(
         target=measured.target,
         contrast=measured.contrast,
@@ -59,6 +80,14 @@ def explain(
         notes=saliency.notes + source.notes(plan),
         perturbed_probability=measured.aggregate.remaining,
         evaluation=evaluation,
+        trust=trust(saliency, evaluation),
+        outside=None
+        if covered is None
+        else outside.share_outside(
+            saliency.signed if picture_kind == "signed" else saliency.map, covered
+        ),
+        sanity=sane,
+        gate_secret_id=measured.gate_secret_id,
         region=region,
         model_calls=planning.calls(plan, spec) + source.probe_calls,
         device=measured.device,

@@ -48,7 +48,7 @@ class GateClient:
     def measure(
         self, spec: FullSpec, image: Pixels, plan: Plan, journal: Journal, monitor: Monitor
     ) -> Measurement:
-        if self.describe(spec) != spec:
+        if self.describe(spec).model_dump() != spec.model_dump():
             raise SaliqError(
                 Cause.INVALID_MODEL, "The gate's model has changed. Register it again."
             )
@@ -132,5 +132,6 @@ def _measurement(release: Release) -> Measurement:
         contrast=predicted(release.contrast) if release.contrast else None,
         top=release.prediction,
         device=None,
+        gate_secret_id=release.secret_id,
         evaluate=lambda _: Evaluation(**dict(summary), curves=None) if summary else None,
     )

@@ -16,8 +16,8 @@ FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "PPM")
 Image.MAX_IMAGE_PIXELS = None  # `decode` applies saliq's own limit, before it reads any pixel.
 
 
-def decode(data: bytes) -> Image.Image:
-    """The upright image in 8-bit RGB, with white behind whatever is transparent."""
+def decode(data: bytes, background: str = "white") -> Image.Image:
+    """The upright image in 8-bit RGB, with the background behind whatever is transparent."""
     if len(data) > MAX_IMAGE_BYTES:
         raise SaliqError(Cause.TOO_LARGE, f"An image may have {MAX_IMAGE_BYTES >> 20} MiB at most.")
     try:
@@ -43,8 +43,8 @@ def decode(data: bytes) -> Image.Image:
     if image.mode.startswith("I;16"):  # Pillow's own conversion would clip at 255.
         image = Image.fromarray(np.rint(np.asarray(image) / np.float32(257)).astype(np.uint8))
     if image.has_transparency_data:
-        white = Image.new("RGBA", image.size, "white")
-        image = Image.alpha_composite(white, image.convert("RGBA"))
+        behind = Image.new("RGBA", image.size, background)
+        image = Image.alpha_composite(behind, image.convert("RGBA"))
     return image if image.mode == "RGB" else image.convert("RGB")
 
 

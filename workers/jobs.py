@@ -63,3 +63,7 @@ def check_model(revision: str, spec_json: str) -> Any:
     except Crashed:
         crash = SaliqError(Cause.INVALID_MODEL, "The model crashed the process that checked it.")
         return {"problem": crash.problem().model_dump()}
+
+
+def store_built_in(model_id: str) -> Any:
+    return RUNTIME.get().runner.call("store_built_in", model_id)

@@ -22,3 +22,17 @@ class Journal(dict[str, NDArray[Any]]):
     def gather(self, monitor: Callable[[], None]) -> bool:
         """Wait for the trials that were left to others. False if there were none."""
         return False
+
+
+class JournalPart(Journal):
+    """A further measurement's journal, kept inside another under a prefix."""
+
+    def __init__(self, whole: Journal, prefix: str) -> None:
+        super().__init__(
+            {n.removeprefix(prefix): s for n, s in whole.items() if n.startswith(prefix)}
+        )
+        self._whole, self._prefix = whole, prefix
+
+    def __setitem__(self, name: str, scores: NDArray[Any]) -> None:
+        super().__setitem__(name, scores)
+        self._whole[self._prefix + name] = scores

@@ -33,6 +33,7 @@ class Measurement:
     device: str | None
     evaluate: Callable[[Saliency], Evaluation | None]
     """Judges the map that was estimated from the aggregate, if the plan asks for that."""
+    gate_secret_id: str | None = None
 
 
 def measure(

@@ -6,7 +6,7 @@ from io import BytesIO
 import numpy as np
 from cmap import Colormap
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, ImageDraw
 from PIL.PngImagePlugin import PngInfo
 
 from schemas.explanations import MapKind, Region
@@ -35,6 +35,17 @@ def overlay(image: Image.Image, region: Region, saliency: Floats, kind: MapKind)
     colours = _paint(np.asarray(values), kind)
     picture = grey.convert("RGB")
     picture.paste(colours, (round(region.x * across), round(region.y * down)), colours)
+    return _png(picture, kind)
+
+
+def strip(maps: dict[str, Floats], kind: MapKind) -> bytes:
+    """Side by side, each under its title."""
+    side, gap, top = 224, 8, 24
+    picture = Image.new("RGB", (len(maps) * (side + gap) - gap, top + side), "white")
+    for place, (title, saliency) in enumerate(maps.items()):
+        colours = _paint(_scaled(saliency), kind).convert("RGB").resize((side, side))
+        picture.paste(colours, (left := place * (side + gap), top))
+        ImageDraw.Draw(picture).text((left, 2), title, "black", font_size=16)
     return _png(picture, kind)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 from schemas.endpoints import Endpoint
 from schemas.models import FullSpec, ModelSpec
@@ -26,6 +27,11 @@ from workers.methods.interface import Pixels
 from workers.planning import AnyPlan
 
 
+class Weights(NamedTuple):
+    graph: Callable[[], bytes]
+    load: Callable[[bytes], BlackBox]
+
+
 @dataclass(frozen=True)
 class Source:
     spec: FullSpec
@@ -34,6 +40,10 @@ class Source:
     """Calls that opening it cost an endpoint. They come out of the budget."""
     device: str | None = None
     """Where a model on this machine runs."""
+    sha256: str | None = None
+    weights: Weights | None = None
+    url: str | None = None
+    """Without its credentials."""
 
     def complete(self, plan: AnyPlan) -> tuple[AnyPlan, Plan]:
         """The request with its defaults filled in, and the plan for what is left of its budget."""
@@ -55,8 +65,10 @@ class Source:
         return notes
 
 
-def direct(box: BlackBox, spec: FullSpec) -> Source:
-    return Source(spec, partial(measure, box, spec), device=box.device)
+def direct(
+    box: BlackBox, spec: FullSpec, sha256: str | None = None, weights: Weights | None = None
+) -> Source:
+    return Source(spec, partial(measure, box, spec), 0, box.device, sha256, weights)
 
 
 @contextmanager
@@ -67,11 +79,18 @@ def remote(endpoint: Endpoint, spec: ModelSpec, turns: Turns | None = None) -> I
         if spec.protocol == "gate":
             gate = GateClient(transport)
             full = spec if isinstance(spec, FullSpec) else gate.describe(spec, discovery.ATTEMPTS)
-            yield Source(full, partial(gate.measure, full))
+            yield Source(full, partial(gate.measure, full), url=endpoint.public_url)
             return
         full = spec if isinstance(spec, FullSpec) else discovery.discover(transport, spec)
         caller, probe_calls = Caller(transport, full), 0 if full is spec else len(PROBES)
         if spec.protocol == "image":
-            yield Source(full, partial(measure_listed, caller, full), probe_calls)
+            yield Source(
+                full, partial(measure_listed, caller, full), probe_calls, url=endpoint.public_url
+            )
         else:
-            yield Source(full, partial(measure, TensorBox(caller, full), full), probe_calls)
+            yield Source(
+                full,
+                partial(measure, TensorBox(caller, full), full),
+                probe_calls,
+                url=endpoint.public_url,
+            )

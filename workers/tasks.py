@@ -23,6 +23,7 @@ from workers.blackbox.hub import built_in_onnx
 from workers.blackbox.onnx_model import OnnxModel
 from workers.blackbox.warm import WarmModels, load_bytes
 from workers.catalogue import BUILT_IN, find_model
+from workers.evidence.records import record
 from workers.explain import explain
 from workers.methods import METHODS
 from workers.pacing import HelperPace, OwnerPace
@@ -49,6 +50,14 @@ class Tasks:
                 return {"spec": source.spec.model_dump(mode="json")}
         except Exception as error:
             return {"problem": _for_the_user(error, {}).problem().model_dump()}
+
+    def store_built_in(self, model_id: str) -> dict[str, Any]:
+        """Put its graph where the API can read it. Returns nothing, or a problem."""
+        try:
+            self.store.models.put_file(model_id, built_in_onnx(model_id))
+        except SaliqError as error:
+            return {"problem": error.problem().model_dump()}
+        return {}
 
     def explain(self, lease: Lease) -> None:
         """While the stores are away, it is tried again from its journal."""
@@ -99,7 +108,9 @@ class Tasks:
             device = None if METHODS[plan.method].adaptive else source.device
             pace = OwnerPace(self.store, entry, journal, self.stopping, device)
             image = self.store.explanations.file(entry.id, "image")
-            result, files = explain(image, source, plan, journal, pace)
+            result, files = made = explain(image, source, plan, journal, pace, request)
+        key = self.store.signing_keys.private()
+        files["record"] = record(entry.id, request, plan, source, image, made, key)
         self.store.lifecycle.succeed(entry.lease, result, files)
 
     @contextmanager
@@ -119,9 +130,11 @@ class Tasks:
 
     @contextmanager
     def _open(self, revision: str, spec: ModelSpec) -> Iterator[sources.Source]:
-        def load() -> OnnxModel:
+        def graph() -> bytes:
             built_in = revision in BUILT_IN
-            onnx = built_in_onnx(revision) if built_in else self.store.models.file(revision)
+            return built_in_onnx(revision) if built_in else self.store.models.file(revision)
+
+        def load(onnx: bytes) -> OnnxModel:
             with self.pulse.in_model():
                 return load_bytes(onnx, spec, self.settings)
 
@@ -129,8 +142,9 @@ class Tasks:
             with self._connect(self.store.models.file(revision), spec) as source:
                 yield source
         else:
-            box = self.warm.get(revision, load)
-            yield sources.direct(WatchedBox(box, self.pulse), box.spec)
+            box = self.warm.get(revision, lambda: load(graph()))
+            weights = sources.Weights(graph, lambda onnx: WatchedBox(load(onnx), self.pulse))
+            yield sources.direct(WatchedBox(box, self.pulse), box.spec, box.sha256, weights)
 
     @contextmanager
     def _connect(self, stored: bytes, spec: ModelSpec) -> Iterator[sources.Source]:

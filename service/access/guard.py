@@ -17,7 +17,7 @@ from service.access.keyring import Keyring
 from service.access.sites import require_local
 from store.keys import Keys
 
-OPEN_PATHS = "/healthz", "/readyz", "/openapi.json"
+OPEN_PATHS = "/healthz", "/readyz", "/openapi.json", "/v1/signing-key"
 DOCS = "/docs"
 BURST_SECONDS = 2
 

@@ -6,7 +6,7 @@ from typing import cast
 
 import typer
 
-from service.cli import explain, gate, keys, models, servers
+from service.cli import audit, explain, gate, keys, models, servers, verify
 
 app = typer.Typer(
     help="Black-box saliency maps with error bars.",
@@ -14,7 +14,14 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (explain.explain, servers.serve, servers.api, servers.worker):
+for command in (
+    explain.explain,
+    audit.audit,
+    verify.verify,
+    servers.serve,
+    servers.api,
+    servers.worker,
+):
     app.command()(command)
 app.add_typer(models.app, name="models")
 app.add_typer(keys.app, name="keys")

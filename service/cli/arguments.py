@@ -13,6 +13,19 @@ Spec = Annotated[str, Option(help="The model's spec: JSON, or a JSON file.")]
 Preprocess = Annotated[
     str | None, Option(help="Short for spec.preprocess: imagenet, unit, signed, raw or caffe.")
 ]
+MODEL_HELP = "An id, an ONNX file or a URL."
+Method = Annotated[
+    str, Option(help="leg-tv, leg, key-mask, meaningful-perturbation, rise, lime or kernel-shap.")
+]
+Target = Annotated[str | None, Option(help="A class index or label. Default: the top.")]
+Contrast = Annotated[str | None, Option(help="A class to set the target against.")]
+Budget = Annotated[int | None, Option(help="The most model calls.")]
+Options = Annotated[str, Option(help="The method's options: JSON, or a JSON file.")]
+Evaluate = Annotated[bool, Option("--evaluate", help="Also judge the map, beside a random one.")]
+SanityCheck = Annotated[
+    bool, Option("--sanity-check", help="Also explain copies of the model with random weights.")
+]
+Server = Annotated[str | None, Option(help="Use this service, not this machine.")]
 
 
 def json_argument(text: str, name: str) -> dict[str, Any]:

@@ -5,46 +5,47 @@ from typing import Annotated
 
 from typer import Argument, BadParameter, Option
 
-from service.cli.arguments import Preprocess, Spec, json_argument, spec_argument
-
-METHOD_HELP = "leg-tv, leg, key-mask, meaningful-perturbation, rise, lime or kernel-shap."
+from service.cli import arguments as a
 
 
 def explain(
     image: Annotated[Path, Argument(exists=True, dir_okay=False)],
-    model: Annotated[str, Option(help="An id, an ONNX file or a URL.")] = "mobilenet-v3-small",
-    spec: Spec = "{}",
-    preprocess: Preprocess = None,
-    method: Annotated[str, Option(help=METHOD_HELP)] = "leg-tv",
-    target: Annotated[str | None, Option(help="A class index or label. Default: the top.")] = None,
-    contrast: Annotated[str | None, Option(help="A class to set the target against.")] = None,
-    budget: Annotated[int | None, Option(help="The most model calls.")] = None,
+    model: Annotated[str, Option(help=a.MODEL_HELP)] = "mobilenet-v3-small",
+    spec: a.Spec = "{}",
+    preprocess: a.Preprocess = None,
+    method: a.Method = "leg-tv",
+    target: a.Target = None,
+    contrast: a.Contrast = None,
+    budget: a.Budget = None,
     seed: int = 0,
-    options: Annotated[str, Option(help="The method's options: JSON, or a JSON file.")] = "{}",
-    evaluate: Annotated[bool, Option(help="Also judge the map, beside a random one.")] = False,
+    options: a.Options = "{}",
+    evaluate: a.Evaluate = False,
+    sanity_check: a.SanityCheck = False,
     out: Annotated[Path | None, Option(help="The folder to write. Default: IMAGE-saliq.")] = None,
-    server: Annotated[str | None, Option(help="Use this service, not this machine.")] = None,
+    server: a.Server = None,
 ) -> None:
-    """Explain one image, and write the overlay and the arrays."""
+    """Explain one image, and write the overlay, the arrays, the record and the report."""
     from rich.console import Console
     from rich.progress import Progress
 
     from schemas.endpoints import is_url
-    from schemas.explanations import Explanation, ExplanationRequest
+    from schemas.explanations import FILE_LINKS, Explanation, ExplanationRequest
     from schemas.models import ModelSpec
+    from workers.evidence import report
 
-    model_spec = ModelSpec.model_validate(spec_argument(spec, preprocess))
+    model_spec = ModelSpec.model_validate(a.spec_argument(spec, preprocess))
     fields = {"method": method, "target": target, "contrast": contrast, "budget": budget}
     request = ExplanationRequest.model_validate(
         {
             "seed": seed,
             "evaluate": evaluate,
-            "options": json_argument(options, "--options"),
+            "sanity_check": sanity_check,
+            "options": a.json_argument(options, "--options"),
             **fields,
         }
         | ({"url": model, "spec": model_spec} if is_url(model) else {"model": model})
     )
-    out = out or Path(f"{image.stem}-saliq")
+    data, out = image.read_bytes(), out or Path(f"{image.stem}-saliq")
     if out.is_file():
         raise BadParameter(f"{out} is a file; --out names a folder.")
     with Progress(console=Console(stderr=True), transient=True) as bar:
@@ -59,14 +60,23 @@ def explain(
 
             if request.model and model_spec.model_fields_set:
                 raise BadParameter("A service's model already has its spec: see `saliq models`.")
-            explanation, files = Client(server).explain(request, image.read_bytes(), monitor)
+            client = Client(server)
+            explanation, files = client.explain(request, data, monitor)
+            key = client.call("GET", "/v1/signing-key")
         else:
-            from service.local import explain_here
+            from service import local
+            from store.signing_keys import public_pem
 
-            explanation, files = explain_here(request, model_spec, image.read_bytes(), monitor)
+            with local.open_source(model, model_spec) as source:
+                explanation, files = local.explain_on(source, request, data, monitor)
+            key = public_pem(local.signing_key())
+    written = {str(name): file for name, file in files.items()} | {"signing-key.pem": key}
+    written["report.html"] = report.render((written | {"image": data}).__getitem__)
     out.mkdir(parents=True, exist_ok=True)
-    for name, data in files.items():
-        (out / name).write_bytes(data)
+    for name in FILE_LINKS.values():  # An earlier run's, which the new record would not cover.
+        (out / name).unlink(missing_ok=True)
+    for written_name, file in written.items():
+        (out / written_name).write_bytes(file)
     record = explanation.model_dump_json(indent=2, exclude={"links"})
     (out / "explanation.json").write_text(record, "utf-8")
     if result := explanation.result:
@@ -74,7 +84,9 @@ def explain(
         chance = "" if shown.probability is None else f": probability {shown.probability:.3g}"
         print(f"{shown.label or f'class {shown.index}'}{chance}")
         calls = f"{result.model_calls} model calls on {result.device or 'the remote model'}"
-        print(calls, *result.notes, sep="\n")
+        print(calls, *([result.trust.summary] if result.trust else []), *result.notes, sep="\n")
+        if result.sanity:
+            print(f"sanity check: {result.sanity.verdict}")
         if judged := result.evaluation:
             for figure in ("key_size", "deletion", "insertion"):
                 ours, random = getattr(judged.map, figure), getattr(judged.random, figure)

@@ -9,6 +9,8 @@ from typer import Context, Option, Typer
 from service.cli.arguments import DataDir
 
 if TYPE_CHECKING:
+    from redis import Redis
+
     from store.keys import Keys
 
 app = Typer(no_args_is_help=True)
@@ -21,19 +23,26 @@ def keys(context: Context, data_dir: DataDir = None) -> None:
 
 
 @contextmanager
-def _keys(context: Context, data_dir: DataDir) -> Iterator["Keys"]:
+def _redis(context: Context, data_dir: DataDir) -> Iterator["Redis"]:
     """The flag may stand before or after the subcommand."""
     from schemas.settings import Settings
     from service.data_folder import DataFolder
     from store import connect
-    from store.keys import Keys
 
     settings, data_dir = Settings(), data_dir or context.obj
     if not data_dir and "redis_url" in settings.model_fields_set:
-        yield Keys(connect(settings.redis_url))
+        yield connect(settings.redis_url)
     else:
         with DataFolder(data_dir).borrowed_redis() as url:
-            yield Keys(connect(url))
+            yield connect(url)
+
+
+@contextmanager
+def _keys(context: Context, data_dir: DataDir) -> Iterator["Keys"]:
+    from store.keys import Keys
+
+    with _redis(context, data_dir) as redis:
+        yield Keys(redis)
 
 
 @app.command()
@@ -69,3 +78,12 @@ def revoke(context: Context, name: str, data_dir: DataDir = None) -> None:
     """Stop a key from working. Its explanations stay."""
     with _keys(context, data_dir) as keys:
         keys.revoke(name)
+
+
+@app.command()
+def replace_signing_key(context: Context, data_dir: DataDir = None) -> None:
+    """Sign records with a new key from now on. Old records still verify."""
+    from store.signing_keys import SigningKeys
+
+    with _redis(context, data_dir) as redis:
+        SigningKeys(redis).replace()

@@ -84,6 +84,7 @@ class Releaser:
             if contrast
             else None,
             prediction=measured.top if self._policy.release_prediction else None,
+            secret_id=hmac.digest(self.ledger.secret, b"id", "sha256")[:8].hex(),
             evaluation=judged and Summary(map=judged.map, random=judged.random),
         )
         self.ledger.record(

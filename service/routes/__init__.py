@@ -8,7 +8,7 @@ from fastapi import Depends, Request
 
 from schemas.endpoints import HostRule
 from schemas.errors import Cause, SaliqError
-from schemas.explanations import Explanation
+from schemas.explanations import Explanation, Result
 from schemas.settings import Settings
 from service.access.guard import Caller
 from store import Store
@@ -42,6 +42,12 @@ async def existing(id: str, request: Request) -> Explanation:
     if entry is None or not (await caller_of(request)).sees(entry.owner):
         raise SaliqError(Cause.NOT_FOUND, f"There is no explanation {id!r}.")
     return entry.explanation
+
+
+def require_result(explanation: Explanation) -> Result:
+    if explanation.result is None:
+        raise SaliqError(Cause.CONFLICT, f"It has no results: the status is {explanation.status}.")
+    return explanation.result
 
 
 Serving = Annotated[Service, Depends(service_of)]

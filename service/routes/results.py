@@ -11,12 +11,12 @@ from schemas.explanations import FILE_LINKS, ResultFile, now
 from schemas.keys import SignedLinks
 from schemas.limits import MAX_LINK_SECONDS
 from service.access import links
-from service.routes import Existing, Stored
+from service.routes import Existing, Stored, require_result
 from workers.result_files import map_json
 
 router = APIRouter(prefix="/v1/explanations", tags=["results"])
 
-MEDIA_TYPES = {".png": "image/png", ".json": "application/json"}
+MEDIA_TYPES = {".png": "image/png", ".json": "application/json", "": "application/json"}
 
 
 @router.post("/{id}/links")
@@ -26,10 +26,9 @@ def signed_links(
     seconds: Annotated[int, Query(ge=1, le=MAX_LINK_SECONDS)] = 300,
 ) -> SignedLinks:
     """Links to its files that need no key, for a short time."""
-    if explanation.result is None:
-        raise SaliqError(Cause.CONFLICT, f"It has no files: the status is {explanation.status}.")
+    require_result(explanation)
     expiry = now().replace(microsecond=0) + timedelta(seconds=seconds + 1)
-    paths = {link: explanation.links[link] for link in explanation.files}
+    paths = {link: explanation.links[link] for link in (*explanation.files, "report")}
     signed = {
         link: links.signed(store.keys, p, int(expiry.timestamp())) for link, p in paths.items()
     }
@@ -46,15 +45,14 @@ def _add_route(link: str, name: ResultFile) -> None:
         responses={200: {"content": {media_type: {}}}},
     )
     def download(explanation: Existing, store: Stored) -> Response:
-        if explanation.result is None:
-            raise SaliqError(
-                Cause.CONFLICT, f"There is no {name}: the status is {explanation.status}."
-            )
+        result = require_result(explanation)
         if link not in explanation.files:
-            raise SaliqError(Cause.NOT_FOUND, f"{explanation.request.method} makes no {name}.")
+            raise SaliqError(
+                Cause.NOT_FOUND, f"This request for {explanation.request.method} makes no {name}."
+            )
         data = store.explanations.file(explanation.id, "map.npy" if name == "map.json" else name)
         if name == "map.json":
-            data = map_json(data, explanation.result.map_kind)
+            data = map_json(data, result.map_kind)
         return Response(data, media_type=media_type, headers={"Cache-Control": "private"})
 
 

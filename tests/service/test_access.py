@@ -37,7 +37,9 @@ def test_off_loopback_every_route_but_health_and_docs_needs_a_key(admin):
         for path, method in ((p, method) for p in paths for method in paths[p]):
             for headers in ({}, {"Authorization": "Bearer saliq_guess"}):
                 reply = stranger.request(method, path, headers=headers)
-                assert reply.status_code == (200 if path in ("/healthz", "/readyz") else 401)
+                assert reply.status_code == (
+                    200 if path in ("/healthz", "/readyz", "/v1/signing-key") else 401
+                )
         assert reply.headers["WWW-Authenticate"] == "Bearer"
         page = stranger.get("/docs").text
         assert "://" not in page
@@ -56,6 +58,9 @@ def test_a_key_sees_only_its_own_and_cannot_change_models(admin):
             assert_problem(user.request(method, path), 404, "not-found")
         assert_problem(user.delete(theirs["links"]["self"]), 404, "not-found")
         assert_problem(admin.get(ours["links"]["self"]), 404, "not-found")
+        assert_problem(user.get(ours["links"]["bundle"] + "?model=true"), 403, "forbidden", "admin")
+        audit = admin.post("/v1/audits", json={"model": admin.planted}).headers["Location"]
+        assert (user.get("/v1/audits").json(), user.get(audit).status_code) == ([], 404)
         assert_problem(user.upload(toys.linear_onnx()), 403, "forbidden", "admin")
         assert_problem(user.delete(f"/v1/models/{admin.planted}"), 403, "forbidden", "admin")
         assert user.get("/v1/webhook-secret").json() != admin.get("/v1/webhook-secret").json()

@@ -30,6 +30,11 @@ def test_explain_gives_one_map_with_and_without_a_service(api, tmp_path):
     assert local.stdout.endswith("photo-saliq/overlay.png\n")
     for name in ("map.npy", "heatmap.png", "overlay.png"):
         assert len({(tmp_path / out / name).read_bytes() for out in ("photo-saliq", "remote")}) == 1
+    for out in ("photo-saliq", "remote"):
+        files = f"{out}/record", "photo.png", f"{out}/map.npy", f"{out}/arrays.npz"
+        flags = "--key", f"{out}/signing-key.pem", "--replay", "--model", "toy.onnx"
+        assert "differs by 0;" in saliq("verify", *files, *flags).stdout
+        assert "Provenance" in (tmp_path / out / "report.html").read_text("utf-8")
     assert "leg_tv" in np.load("photo-saliq/arrays.npz")
     assert json.loads((tmp_path / "remote/explanation.json").read_text())["status"] == "succeeded"
     assert saliq("models", "delete", "toy", *server).returncode == 0

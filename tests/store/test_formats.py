@@ -13,6 +13,7 @@ from store import formats
 from store.entries import record_key
 from tests.support import toys
 from tests.support.processes import until
+from workers.evidence import signing
 
 FIXTURES = Path(__file__).parent / "formats"
 
@@ -42,9 +43,12 @@ def test_a_stored_installation_opens_whole_and_its_queued_work_goes_on(cluster, 
     for path, reply in then["replies"].items():
         assert within(reply, api.get(path).json())
     listed = api.get("/v1/explanations").json()["items"]
-    assert [each["status"] for each in listed] == ["queued", "failed", "succeeded"]
-    assert all(api.get(link).is_success for link in listed[2]["links"].values() if "." in link)
-    assert toys.inside(toys.peak(api.array(listed[2])))
+    assert [each["status"] for each in listed] == ["queued", "succeeded", "failed", "succeeded"]
+    assert all(api.get(link).is_success for link in listed[3]["links"].values() if "." in link)
+    assert toys.inside(toys.peak(api.array(listed[3])))
+    (audit,) = api.get("/v1/audits").json()
+    for path in (listed[3]["links"]["record"], f"/v1/audits/{audit['id']}/manifest"):
+        assert signing.verify(api.get(path).content, api.get("/v1/signing-key").content).subject
     cluster.start("worker-0")
     assert np.ptp(api.array(api.poll(listed[0], wait=60))) > 0
 

@@ -54,7 +54,10 @@ class _Graph:
             "classifier",
             [helper.make_tensor_value_info("image", TensorProto.FLOAT, ["batch", 3, 224, 224])],
             [helper.make_tensor_value_info("logits", TensorProto.FLOAT, ["batch", 1000])],
-            [numpy_helper.from_array(w, name) for name, w in self.weights.items() if name in used],
+            [
+                numpy_helper.from_array(self.weights[n], n)
+                for n in sorted(used & self.weights.keys())
+            ],
         )
         return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
 

@@ -1,5 +1,6 @@
 """An ONNX file as a black box."""
 
+from hashlib import file_digest, sha256
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +42,7 @@ class OnnxModel:
         if not isinstance(spec, FullSpec):
             scores = self._run(probe_images(self._input))
             spec = full_spec(self._input, scores, _last_operator(path, self._input.output_name))
-        self.spec = spec
+        self.spec, self.sha256 = spec, _digest(path)
 
     def __call__(self, images: Pixels) -> Floats:
         return log_odds(self._run(images), self.spec.output)
@@ -79,6 +80,19 @@ def _read_input(session: ort.InferenceSession, spec: ModelSpec) -> InputSpec:
     shape = [n if isinstance(n, int) and n > 0 else None for n in inputs[0].shape]
     dtype = inputs[0].type.removeprefix("tensor(").removesuffix(")")
     return input_spec(spec.model_copy(update=names), shape, DTYPES.get(dtype, dtype))
+
+
+def _digest(path: Path) -> str:
+    """The file's. If it has external weights, that of its digest followed by theirs, by name."""
+    names = set()
+    if any(other != path for other in path.parent.iterdir()):  # Or parsing it is a waste.
+        tensors = onnx.load(path, format="protobuf", load_external_data=False).graph.initializer
+        names = {item.value for t in tensors for item in t.external_data if item.key == "location"}
+    digests = []
+    for each in (path, *(path.parent / name for name in sorted(names))):
+        with each.open("rb") as file:
+            digests.append(file_digest(file, "sha256").hexdigest())
+    return sha256("".join(digests).encode()).hexdigest() if names else digests[0]
 
 
 def _last_operator(path: Path, output: str | None) -> str | None:

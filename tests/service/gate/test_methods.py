@@ -60,7 +60,9 @@ def test_the_perturbed_image_comes_with_its_score_except_through_a_gate(api, way
         assert done["result"]["perturbed_probability"] == expected
     other = api.explain(ways["upload"], budget=97)["links"]
     assert "perturbed" not in other
-    assert_problem(api.get(other["self"] + "/perturbed.png"), 404, "not-found", "leg-tv makes no")
+    assert_problem(
+        api.get(other["self"] + "/perturbed.png"), 404, "not-found", "leg-tv makes no perturbed"
+    )
 
 
 def test_shapley_values_do_not_add_up_to_a_score_through_a_gate(api, ways):

@@ -1,0 +1,73 @@
+"""An audit's folder. An image is done once its record is there, so an audit can stop anywhere."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from schemas.audits import Audit, AuditRequest
+from schemas.base import Schema
+from schemas.checks import Checks, Expected
+from schemas.errors import Cause, SaliqError
+from schemas.records import Statement
+from workers.evidence import signing
+
+
+class Begun(Schema):
+    audit: Audit
+    where: str
+    """The service, or what identifies a model here."""
+
+
+class Output:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def resume(self, request: AuditRequest, where: str, begin: Callable[[], Audit]) -> Audit:
+        state = self.path / "audit.json"
+        if not state.exists():
+            self.write({"audit.json": Begun(audit=begin(), where=where).model_dump_json().encode()})
+        begun = Begun.model_validate_json(state.read_bytes())
+        if (begun.audit.request, begun.where) != (request, where):
+            raise SaliqError(
+                Cause.CONFLICT,
+                f"{self.path} holds an audit with another model, method or service. Change --out.",
+            )
+        (self.path / "manifest").unlink(missing_ok=True)  # It would outlive what it vouches for.
+        return begun.audit
+
+    def file(self, image_name: str, name: str) -> Path:
+        return self.path / "images" / image_name / name
+
+    def intact_record(self, name: str) -> Statement | None:
+        """The image's record, if it is there with all its results."""
+        with suppress(OSError, ValueError):
+            statement = signing.read(self.file(name, "record").read_bytes())
+            for result, digest in statement.digests.items():
+                if (
+                    result != "image"
+                    and sha256(self.file(name, result).read_bytes()).hexdigest() != digest
+                ):
+                    return None
+            return statement
+        return None
+
+    def done(self, name: str, image: bytes, expected: Expected | None) -> bool:
+        """Whether this very image has been explained, against this very region."""
+        return (
+            (saved := self.intact_record(name)) is not None
+            and saved.digests["image"] == sha256(image).hexdigest()
+            and Checks(**saved.predicate["checks"]).expected == expected
+        )
+
+    def save(self, name: str, files: Mapping[Any, bytes]) -> None:
+        self.write({f"images/{name}/{file}": data for file, data in files.items()})
+
+    def write(self, files: Mapping[Any, bytes]) -> None:
+        for name, data in files.items():
+            path = self.path / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            draft = path.with_name(path.name + ".part")
+            draft.write_bytes(data)
+            draft.replace(path)

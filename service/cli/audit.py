@@ -1,0 +1,82 @@
+"""`saliq audit`"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, BadParameter, Exit, Option
+
+from service.cli import arguments as a
+
+BLOCKED = 3
+
+
+def audit(
+    folder: Annotated[Path, Argument(exists=True, file_okay=False)],
+    model: Annotated[str, Option(help=a.MODEL_HELP)],
+    spec: a.Spec = "{}",
+    preprocess: a.Preprocess = None,
+    method: a.Method = "leg-tv",
+    target: a.Target = None,
+    contrast: a.Contrast = None,
+    budget: a.Budget = None,
+    seed: int = 0,
+    options: a.Options = "{}",
+    evaluate: a.Evaluate = False,
+    sanity_check: a.SanityCheck = False,
+    boxes: Annotated[
+        Path | None, Option(exists=True, dir_okay=False, help="CSV: file, x, y, width, height.")
+    ] = None,
+    masks: Annotated[
+        Path | None, Option(exists=True, file_okay=False, help="Masks, named like the images.")
+    ] = None,
+    max_outside: Annotated[
+        float | None, Option(help="More saliency outside is doubtful. Default: 0.5.")
+    ] = None,
+    max_doubtful: Annotated[
+        float | None, Option(help="A share of the images. Default: 0 with --max-outside, or 1.")
+    ] = None,
+    max_failed: Annotated[float, Option(help="The share that may go unexplained.")] = 1,
+    out: Annotated[Path | None, Option(help="The folder to write. Default: FOLDER-audit.")] = None,
+    server: a.Server = None,
+) -> None:
+    """Explain a folder of images, or go on with that. The exit status is 3 past a threshold."""
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    from schemas.audits import AuditRequest, Thresholds, Verdict
+    from schemas.models import ModelSpec
+    from service.audit import inputs
+    from service.audit.output import Output
+    from workers.evidence import signing
+
+    if max_outside is not None and not (boxes or masks):
+        raise BadParameter("--max-outside needs --boxes or --masks.")
+    stated = {} if max_outside is None else {"max_outside": max_outside, "max_doubtful": 0}
+    stated |= {} if max_doubtful is None else {"max_doubtful": max_doubtful}
+    limits = Thresholds(**stated, max_failed=max_failed)
+    model_spec = ModelSpec.model_validate(a.spec_argument(spec, preprocess))
+    request = AuditRequest.model_validate(
+        {"model": model, "method": method, "target": target, "contrast": contrast}
+        | {"budget": budget, "seed": seed, "evaluate": evaluate, "sanity_check": sanity_check}
+        | {"options": a.json_argument(options, "--options")}
+    )
+    output = Output(out or Path(f"{folder.resolve().name}-audit"))
+    cases = inputs.cases(folder, output.path, boxes, masks)
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Auditing", total=len(cases))
+        if server:
+            from service.audit import served
+
+            if model_spec.model_fields_set or "://" in model:
+                raise BadParameter("With --server, name a model that `saliq models` lists.")
+            served.run(cases, request, server, limits, output, lambda: bar.advance(task))
+        else:
+            from service.audit import here
+
+            here.run(cases, request, model_spec, limits, output, lambda: bar.advance(task))
+    verdict = Verdict(**signing.read((output.path / "manifest").read_bytes()).predicate)
+    found = f"{verdict.doubtful} doubtful, {verdict.failed} not explained"
+    print(f"{verdict.audit.images} images: {found}")
+    print(output.path / "report.html")
+    raise Exit(0 if verdict.passed else BLOCKED)

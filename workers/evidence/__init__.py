@@ -1,0 +1,1 @@
+"""What makes a map into evidence: checks, signed records and reports."""

@@ -1,0 +1,66 @@
+"""An audit's summaries, its report, and the manifest that signs them and every record."""
+
+import csv
+from collections.abc import Callable
+from dataclasses import dataclass
+from io import StringIO
+
+from schemas.audits import Audit, AuditFile, Row, Thresholds
+from schemas.records import AUDIT, Statement, Subject
+from workers.evidence import audit_rows, signing
+from workers.evidence.pages import TEMPLATES, inline
+
+PICTURES = 48
+SUMMARIES: tuple[AuditFile, ...] = "summary.csv", "summary.jsonl", "report.html"
+
+
+@dataclass(frozen=True)
+class AuditFiles:
+    """The same rows give the same bytes, so the manifest can be asked for apart from the rest."""
+
+    audit: Audit
+    rows: list[Row]
+    thresholds: Thresholds
+    overlay: Callable[[Row], bytes]
+    private_pem: bytes
+
+    def make(self, name: AuditFile) -> bytes:
+        rows = audit_rows.doubtful_first(self.rows)
+        verdict = audit_rows.verdict(self.audit, rows, self.thresholds)
+        match name:
+            case "summary.csv":
+                return _csv(rows)
+            case "summary.jsonl":
+                return "".join(row.model_dump_json() + "\n" for row in rows).encode()
+            case "report.html":
+                explained = [row for row in rows if not row.error]
+                shown = [(row, inline(self.overlay(row), 256)) for row in explained[:PICTURES]]
+                page = TEMPLATES.get_template("audit.html")
+                return page.render(verdict=verdict, rows=rows, shown=shown).encode()
+            case "manifest":
+                records = [
+                    Subject(name=f"images/{row.name}/record", digest={"sha256": row.record_sha256})
+                    for row in rows
+                    if row.record_sha256
+                ]
+                statement = Statement(
+                    subject=[Subject.of(each, self.make(each)) for each in SUMMARIES] + records,
+                    predicate_type=AUDIT,
+                    predicate=verdict.model_dump(mode="json"),
+                )
+                return signing.sign(statement, self.private_pem)
+
+
+def _csv(rows: list[Row]) -> bytes:
+    """With the mark by which Excel knows UTF-8."""
+    writer = csv.writer(text := StringIO(), quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerow(Row.model_fields)
+    for row in rows:
+        writer.writerow(map(_as_text, (dict(row) | {"doubts": "; ".join(row.doubts)}).values()))
+    return text.getvalue().encode("utf-8-sig")
+
+
+def _as_text(cell: object) -> object:
+    """A spreadsheet would run a cell that starts like a formula."""
+    formula = isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@＝＋－＠"))
+    return f"'{cell}" if formula else cell
