@@ -64,7 +64,10 @@ def open_source(name: str, spec: ModelSpec) -> Iterator[sources.Source]:
 
 def shown_name(name: str) -> str:
     """Without a URL's credentials, or the folders of this machine."""
-    return Endpoint.of(name, {}).public_url if is_url(name) else Path(name).name
+    if is_url(name):
+        return Endpoint.of(name, {}).public_url
+    short = Path(name).name
+    return f"./{short}" if short != name and short in built_in_models() else short
 
 
 def signing_key() -> bytes:

@@ -12,6 +12,7 @@ from PIL import Image
 from tests.support import toys
 from tests.support.processes import assert_problem, free_port
 from workers.blackbox.scrambling import scrambled
+from workers.evidence.outside import read_mask
 
 HOSTILE = '<script>alert("x")</script>'
 
@@ -90,6 +91,15 @@ def test_boxes_and_masks_are_in_the_uploaded_images_pixels(api, resize):
 )
 def test_a_region_that_cannot_be_meant_is_refused(api, planted, expected, words):
     assert_problem(api.submit(planted, expected=expected), 422, "invalid-request", words)
+
+
+def test_a_masks_dim_labels_are_inside_and_a_jpegs_specks_are_not():
+    levels = np.zeros((40, 40), np.uint8)
+    levels[5:22, 7:29] = 255
+    lossy = toys.encode(Image.fromarray(levels), "JPEG", quality=60)
+    levels[6:21, 8:28] = 1
+    for file in (lossy, toys.encode(Image.fromarray(levels))):
+        np.testing.assert_array_equal(np.asarray(read_mask(file)) > 0, levels > 0)
 
 
 def test_each_result_says_how_far_to_trust_it(api, planted, uploaded):

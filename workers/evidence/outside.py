@@ -11,11 +11,16 @@ from schemas.explanations import Region
 from workers import images
 from workers.methods.interface import Floats
 
+MOST_LABELS = 8
+"""A mask with more levels than this has soft edges."""
+
 
 def read_mask(file: bytes) -> Image.Image:
-    """White inside and black outside. What is transparent is outside, and a dim label is inside."""
+    """White inside and black outside. Every label counts, but not a JPEG's specks."""
     levels = np.asarray(images.decode(file, background="black")).max(axis=2)
-    return Image.fromarray(np.where(levels > levels.max() // 8, 255, 0).astype(np.uint8))
+    labelled = np.count_nonzero(np.bincount(levels.ravel())) <= MOST_LABELS
+    inner = levels > (0 if labelled else levels.max() // 2)
+    return Image.fromarray(inner.astype(np.uint8) * 255)
 
 
 def inside(
