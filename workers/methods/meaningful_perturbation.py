@@ -25,8 +25,9 @@ from workers.methods.mask_objective import SOFTEN, MaskObjective, Shifts
 CELLS = 28 * 28
 SHIFT = 4 / 224
 """As a share of the input's shorter side."""
-PAIRS = 7
-ROUND = 2 * PAIRS + 2
+ROUNDS = 16, 32
+"""The calls in a round, on a small budget and on a large one, where they cost less to manage."""
+LARGE_BUDGET = 1500
 FEWEST_ROUNDS = 4
 STRENGTHS = np.array([0.85, 1, 1.15, 1.35, 1.7, 3])
 FINAL_SHIFTS = 4
@@ -44,13 +45,14 @@ AMPLITUDE = 0.4, 0.2
 ELSEWHERE = 1, 0.1
 """The field's strength far from the mask."""
 RATE = 0.5, 0.25
+"""For seven pairs. More would overshoot together."""
 STRIDE = 4, 1
 """A step's largest change to a cell, times the number of steps."""
 
 
 def complete(plan: Plan, canvas: Canvas) -> Plan:
     plan = grids.complete(plan, canvas, CELLS)
-    grids.require_budget(plan, 1 + FEWEST_ROUNDS * ROUND + CLOSING)
+    grids.require_budget(plan, 1 + FEWEST_ROUNDS * ROUNDS[0] + CLOSING)
     if plan.options_as(MaskOptions).shift is None:
         shift = min(64, round(SHIFT * min(canvas.height, canvas.width)))
         plan.options = plan.options.model_copy(update={"shift": shift})
@@ -58,11 +60,15 @@ def complete(plan: Plan, canvas: Canvas) -> Plan:
 
 
 def calls(plan: Plan, canvas: Canvas) -> int:
-    return 1 + _rounds(plan) * ROUND + CLOSING
+    return 1 + _rounds(plan) * _round(plan) + CLOSING
 
 
 def _rounds(plan: Plan) -> int:
-    return ((plan.budget or 0) - 1 - CLOSING) // ROUND
+    return ((plan.budget or 0) - 1 - CLOSING) // _round(plan)
+
+
+def _round(plan: Plan) -> int:
+    return ROUNDS[(plan.budget or 0) >= LARGE_BUDGET]
 
 
 def measure(f: Objective, image: Pixels, plan: Plan, canvas: Canvas) -> Aggregate:
@@ -74,7 +80,7 @@ def measure(f: Objective, image: Pixels, plan: Plan, canvas: Canvas) -> Aggregat
     def trials() -> Iterator[Trial]:
         for index in range(rounds):
             rng = designs.generator(plan.seed, index)
-            z = _fields(rng, u, index / rounds)
+            z = _fields(rng, u, index / rounds, _round(plan) // 2)
             yield shifts.random(rng).trial(np.concatenate([u + z, u - z]).clip(0, 1))
 
     for index, (trial, scores) in enumerate(f.stream(trials(), adaptive=True)):
@@ -84,7 +90,7 @@ def measure(f: Objective, image: Pixels, plan: Plan, canvas: Canvas) -> Aggregat
         expected = np.tensordot(change, g, 2)
         seen.add(expected, y)
         weights = (y - expected) / np.maximum(np.sum(change**2, axis=(1, 2)), 1e-12)
-        g += between(RATE, stage) * np.tensordot(weights, change, 1)
+        g += between(RATE, stage) * np.sqrt(7 / len(y)) * np.tensordot(weights, change, 1)
         # Where g is no more than its own noise, the penalties alone decide.
         trusted = g * (np.abs(g) > NOISE * stage * np.abs(g).max())
         for _ in range(STEPS):
@@ -100,9 +106,9 @@ def measure(f: Objective, image: Pixels, plan: Plan, canvas: Canvas) -> Aggregat
     return seen.aggregate(u, remaining=float(expit(last.log_odds[0])))
 
 
-def _fields(rng: np.random.Generator, u: Floats, stage: float) -> Floats:
+def _fields(rng: np.random.Generator, u: Floats, stage: float, count: int) -> Floats:
     """The first is zero, and scores u itself."""
-    z = smooth_fields(rng, u.shape, lattice(u.shape, between(FIELD_SIDE, stage)), PAIRS + 1)
+    z = smooth_fields(rng, u.shape, lattice(u.shape, between(FIELD_SIDE, stage)), count)
     z[0] = 0
     near = ndimage.uniform_filter(u, 5)
     focus = np.maximum(between(ELSEWHERE, stage), np.minimum(1, 3 * near))
