@@ -5,6 +5,7 @@ import os
 import unicodedata
 from base64 import b64encode
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from io import BytesIO
 from pathlib import Path
@@ -37,7 +38,10 @@ class Case:
 
 
 def cases(folder: Path, out: Path, boxes: Path | None, masks: Path | None) -> list[Case]:
-    found = [Case(*each) for each in _images(folder, [out, masks])]
+    others = {path.resolve() for path in (out, masks) if path}
+    if folder.resolve() in others:
+        raise SaliqError(Cause.INVALID_REQUEST, "--out and --masks need folders of their own.")
+    found = [Case(*each) for each in _images(folder, others)]
     if not found:
         raise SaliqError(Cause.INVALID_REQUEST, f"{folder} holds no images.")
     spellings: dict[str, list[Case]] = defaultdict(list)
@@ -60,23 +64,23 @@ def cases(folder: Path, out: Path, boxes: Path | None, masks: Path | None) -> li
         for name, its_boxes in read_boxes(boxes).items():
             named(name, boxes).boxes += its_boxes
     if masks:
-        for name, path in _images(masks, []):
+        for name, path in _images(masks, set()):
             named(str(Path(name).with_suffix("")), masks).mask = path
     return found
 
 
-def _images(folder: Path, left_out: list[Path | None]) -> list[tuple[str, Path]]:
-    folder, images = folder.resolve(), []
-    skipped = [path.resolve() for path in left_out if path]
-    for path in sorted(folder.rglob("*")):
-        relative, kind = path.relative_to(folder), mimetypes.guess_type(path)[0] or "image/"
-        hidden = any(part.startswith(".") for part in relative.parts)
-        other = not kind.startswith("image/") or path.suffix.lower() in NOT_IMAGES
-        if not (path.is_dir() or hidden or other or any(map(path.is_relative_to, skipped))):
-            images.append(
-                (os.fsencode(relative.as_posix()).decode(errors="backslashreplace"), path)
-            )
-    return images
+def _images(folder: Path, left_out: set[Path], prefix: str = "") -> Iterator[tuple[str, Path]]:
+    """Links are followed, but not back into a folder on the way here."""
+    left_out = left_out | {folder.resolve()}
+    for path in sorted(folder.iterdir()):
+        name = prefix + os.fsencode(path.name).decode(errors="backslashreplace")
+        kind = mimetypes.guess_type(f"file{path.suffix}")[0] or "image/"
+        if path.name.startswith(".") or path.resolve() in left_out:
+            continue
+        if path.is_dir():
+            yield from _images(path, left_out, f"{name}/")
+        elif kind.startswith("image/") and path.suffix.lower() not in NOT_IMAGES:
+            yield name, path
 
 
 def _plain(name: str) -> str:

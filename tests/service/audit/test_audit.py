@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from service.audit.inputs import cases
 from tests.support import toys
 from tests.support.processes import LONG, SALIQ, assert_problem, running, saliq, until
 
@@ -117,6 +118,14 @@ def test_a_killed_audit_goes_on_and_explains_no_image_twice(flags_for, folder):
     changed = {name for name, row in rows(out).items() if row != done[name]}
     assert (changed, len(rows(out))) == ({"sub/café.png"}, 4)
     assert "Change --out" in saliq(*command, "--seed", 1).stderr
+
+
+def test_linked_folders_are_audited_and_the_results_are_not(folder):
+    (folder / "photos/linked").symlink_to(folder / "photos/sub")
+    (folder / "photos/sub/loop").symlink_to(folder / "photos")
+    shutil.copytree(folder / "photos/sub", folder / "photos/out", symlinks=True)
+    found = cases(folder / "photos", folder / "photos/out", None, None)
+    assert {case.name for case in found} == {*NAMES, "linked/café.png"}
 
 
 def test_through_the_api_an_image_is_explained_once_and_erased_with_its_audit(api, planted):
