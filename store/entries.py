@@ -42,6 +42,8 @@ class Entry:
     """The Redis key that leads a repeated request here."""
     holder: str = ""
     deaths: int = 0
+    """Workers lost since its progress was `stuck_at`."""
+    stuck_at: float = 0
 
     @classmethod
     def read(cls, stored: Any) -> "Entry | None":
@@ -52,7 +54,8 @@ class Entry:
         names = b"owner", b"revision", b"idempotency", b"holder"
         owner, revision, idempotency, holder = (stored.get(name, b"").decode() for name in names)
         explanation = Explanation.model_validate_json(stored[b"record"])
-        return cls(explanation, owner, revision, idempotency, holder, int(stored.get(b"deaths", 0)))
+        deaths, stuck_at = int(stored.get(b"deaths", 0)), float(stored.get(b"stuck_at", 0))
+        return cls(explanation, owner, revision, idempotency, holder, deaths, stuck_at)
 
     def fields(self) -> dict[Any, Any]:
         others = {name: value for name, value in vars(self).items() if name != "explanation"}

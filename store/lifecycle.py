@@ -27,6 +27,8 @@ from store.litter import Litter
 log = logging.getLogger(__name__)
 
 MOST_DEATHS = 5
+HEADWAY = 0.1
+"""Progress that shows earlier deaths to have been bad luck."""
 
 Step = Callable[[Pipeline, Entry], Entry]
 """Adds its own writes to the transaction, and returns the changed entry."""
@@ -68,6 +70,8 @@ class Lifecycle:
         """Put it back in line, unless too many have died of it."""
 
         def step(pipe: Pipeline, entry: Entry) -> Entry:
+            if entry.explanation.progress >= entry.stuck_at + HEADWAY:
+                entry = replace(entry, deaths=0, stuck_at=entry.explanation.progress)
             entry = replace(entry, deaths=entry.deaths + died)
             if died:
                 tallies.count(pipe, "worker_deaths")

@@ -70,3 +70,12 @@ def test_pages_are_stable_while_entries_come_and_go(store, submit):
     store.explanations.erase(first[-1].id)
     rest, end = store.explanations.page(None, 3, position)
     assert (first + rest, end) == (old[::-1], None)
+
+
+def test_lost_workers_fail_an_explanation_only_while_it_gets_no_further(store, submit):
+    submit()
+    statuses = []
+    for progress in [0.2, 0.2, 0.2, 0.4, 0.4, 0.41, 0.42, 0.43]:
+        store.lifecycle.advance(lease := store.backlog.claim(9), progress)
+        statuses.append(store.lifecycle.hand_back(lease, died=True).explanation.status)
+    assert statuses == ["queued"] * 7 + ["failed"]
