@@ -1,5 +1,6 @@
 """Submitting, finding and erasing explanations. Each has a folder of files that is its alone."""
 
+import logging
 from contextlib import suppress
 from dataclasses import replace
 from hashlib import sha256
@@ -17,6 +18,8 @@ from store.entries import Entry, folder, record_key
 from store.journals import Journals
 from store.litter import Litter
 from store.timetable import Timetable
+
+log = logging.getLogger(__name__)
 
 
 def index_key(owner: str | None = None) -> str:
@@ -129,7 +132,8 @@ class Explanations:
                 self._litter.discard(pipe, folder(entry.id))
                 pipe.publish(key, "")
 
-        self._redis.transaction(attempt, key)
+        if self._redis.transaction(attempt, key):
+            log.info("Erased.", extra={"explanation": explanation_id})
         self._litter.clear(folder(explanation_id))
 
     def expire(self, seconds: float) -> int:

@@ -56,7 +56,7 @@ def run(
     names = {case.name for case in cases}
     for line in client.call("GET", f"{path}/summary.jsonl").splitlines():
         if (name := json.loads(line)["name"]) not in names:  # Gone since an earlier run.
-            client.call("DELETE", path, params={"name": name})
+            client.call("DELETE", f"{path}/images", params={"name": name})
     files = {
         n: client.call("GET", f"{path}/{n}", params=limits.model_dump())
         for n in get_args(AuditFile)

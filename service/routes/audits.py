@@ -137,16 +137,20 @@ for _name in MEDIA_TYPES:
     _add_route(_name)
 
 
+@router.delete("/{id}/images", status_code=204)
+def erase_image(entry: Existing, store: Stored, name: str) -> None:
+    """Take one image out of the audit, and erase its explanation."""
+    if (item := store.audits.item(entry.audit.id, name)) is None:
+        raise SaliqError(Cause.NOT_FOUND, "The audit has no image of that name.")
+    if item.explanation:
+        store.explanations.erase(item.explanation)
+    store.audits.remove(entry.audit.id, name)
+
+
 @router.delete("/{id}", status_code=204)
-def erase_audit(entry: Existing, store: Stored, name: str | None = None) -> None:
-    """Erase it with all its explanations, or only the image that has this name."""
-    audit_id = entry.audit.id
-    items = (
-        store.audits.items(audit_id) if name is None else {name: store.audits.item(audit_id, name)}
-    )
-    for each, item in items.items():
-        if item and item.explanation:
+def erase_audit(entry: Existing, store: Stored) -> None:
+    """Erase it with all its explanations."""
+    for item in store.audits.items(entry.audit.id).values():
+        if item.explanation:
             store.explanations.erase(item.explanation)
-        store.audits.remove(audit_id, each)
-    if name is None:
-        store.audits.delete(entry)
+    store.audits.delete(entry)

@@ -11,20 +11,25 @@ def test_schemathesis_finds_no_fault(tmp_path):
         api.take_first_key()
         model = api.model()
         done = api.explain(model, evaluate=True, method="meaningful-perturbation")
-        (tmp_path / "schemathesis.toml").write_text(
+        (tmp_path / "real-id.toml").write_text(
             f"""[[operations]]
             include-path-regex = "^/v1/explanations/"
             exclude-method = "DELETE"
             parameters = {{ "path.id" = "{done["id"]}" }}"""
         )
-        command = [Path(SALIQ).with_name("schemathesis"), "run", api.url + "/openapi.json"]
-        command += ["-H", f"Authorization: {api.headers['Authorization']}", "--seed", "0"]
+        program = Path(SALIQ).with_name("schemathesis")
+        flags = ["run", api.url + "/openapi.json", "--seed", "0", "--max-examples", "30"]
+        flags += ["-H", f"Authorization: {api.headers['Authorization']}"]
         # No schema can say that bytes must be an image, or that a model must exist.
-        command += ["--max-examples", "30", "--exclude-checks", "positive_data_acceptance"]
+        flags += ["--exclude-checks", "positive_data_acceptance"]
         hooks = {"SCHEMATHESIS_HOOKS": "tests.support.schemathesis_hooks", "PYTHONPATH": str(ROOT)}
         env = os.environ | hooks | {"MODEL": model}
-        run = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
-        assert run.returncode == 0, run.stdout[-9000:] + run.stderr
+        for command in (  # Sequences of calls must use the ids that they have made themselves.
+            [program, "--config-file", "real-id.toml", *flags, "--phases", "coverage,fuzzing"],
+            [program, *flags, "--phases", "stateful"],
+        ):
+            run = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
+            assert run.returncode == 0, run.stdout[-9000:] + run.stderr
         until(lambda: "saliq_running 0.0" in api.get("/metrics").text)
         metrics = api.get("/metrics").text
     assert 'method="leg-tv",status="succeeded"' in metrics

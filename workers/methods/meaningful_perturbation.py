@@ -34,7 +34,7 @@ FINAL_SHIFTS = 4
 CLOSING = len(STRENGTHS) * FINAL_SHIFTS + 1
 START = 0.5
 STEPS = 2
-NOISE = 0.15
+NOISE = 0.3
 """By the last round, as a share of g's largest entry."""
 STEEP = 4
 """Slopes are measured in this many λ₁ at most, and cut off at as many of those units."""
