@@ -2,12 +2,19 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable
+from functools import lru_cache
 from typing import Any
 
 from redis.asyncio import BlockingConnectionPool, Redis
 
 from schemas.explanations import Explanation
 from store.entries import Entry, record_key
+
+
+@lru_cache(maxsize=256)
+def _parsed(stored: tuple[tuple[bytes, bytes], ...]) -> Entry | None:
+    """Most polls find a record just as the last one did. Callers must not change the entry."""
+    return Entry.read(dict(stored))
 
 
 class Changes:
@@ -22,7 +29,7 @@ class Changes:
         place = len(self._wanted)
         self._wanted.append(explanation_id)
         self._next_read = self._next_read or asyncio.create_task(self._read_wanted())
-        return Entry.read((await asyncio.shield(self._next_read))[place])
+        return _parsed(tuple((await asyncio.shield(self._next_read))[place].items()))
 
     async def _read_wanted(self) -> list[Any]:
         wanted, self._wanted, self._next_read = self._wanted, [], None

@@ -1,6 +1,7 @@
 """An explanation as it lies in Redis and in the blob store."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from schemas.explanations import Explanation
@@ -58,9 +59,14 @@ class Entry:
         return cls(explanation, owner, revision, idempotency, holder, deaths, stuck_at)
 
     def fields(self) -> dict[Any, Any]:
-        others = {name: value for name, value in vars(self).items() if name != "explanation"}
+        others = {each.name: getattr(self, each.name) for each in fields(self)[1:]}
         record = self.explanation.model_dump_json(exclude={"links"})
         return {"format": formats.FORMAT, "record": record, **others}
+
+    @cached_property
+    def document(self) -> str:
+        """The explanation as the API shows it."""
+        return self.explanation.model_dump_json()
 
     @property
     def id(self) -> str:

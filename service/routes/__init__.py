@@ -12,6 +12,7 @@ from schemas.explanations import Explanation, Result
 from schemas.settings import Settings
 from service.access.guard import Caller
 from store import Store
+from store.entries import Entry
 
 
 @dataclass(frozen=True)
@@ -36,12 +37,16 @@ async def caller_of(request: Request) -> Caller:
     return caller
 
 
-async def existing(id: str, request: Request) -> Explanation:
+async def visible_entry(id: str, request: Request) -> Entry:
     """Another key's explanation looks just like one that is not there."""
     entry = await (await _store(request)).changes.find(id)
     if entry is None or not (await caller_of(request)).sees(entry.owner):
         raise SaliqError(Cause.NOT_FOUND, f"There is no explanation {id!r}.")
-    return entry.explanation
+    return entry
+
+
+async def _existing(id: str, request: Request) -> Explanation:
+    return (await visible_entry(id, request)).explanation
 
 
 def require_result(explanation: Explanation) -> Result:
@@ -53,4 +58,4 @@ def require_result(explanation: Explanation) -> Result:
 Serving = Annotated[Service, Depends(service_of)]
 Stored = Annotated[Store, Depends(_store)]
 Calling = Annotated[Caller, Depends(caller_of)]
-Existing = Annotated[Explanation, Depends(existing)]
+Existing = Annotated[Explanation, Depends(_existing)]

@@ -10,7 +10,7 @@ from redis import RedisError
 
 from schemas.errors import Cause, SaliqError
 from schemas.explanations import Explanation, ExplanationPage
-from service.routes import Calling, Existing, Serving, Stored, existing
+from service.routes import Calling, Existing, Serving, Stored, visible_entry
 from service.routes.waiting import PREFER, after_wait
 
 router = APIRouter(prefix="/v1/explanations", tags=["explanations"])
@@ -21,8 +21,10 @@ ID = {"name": "id", "in": "path", "required": True, "schema": {"type": "string"}
 @router.get("/{id}", response_model=Explanation, openapi_extra={"parameters": [ID, PREFER]})
 async def poll(request: Request) -> Response:
     # The busiest route by far, so it does without dependencies and a second validation.
-    explanation = await after_wait(request, await existing(request.path_params["id"], request))
-    return Response(explanation.model_dump_json(), media_type="application/json")
+    entry = await visible_entry(request.path_params["id"], request)
+    latest = await after_wait(request, entry.explanation)
+    document = entry.document if latest is entry.explanation else latest.model_dump_json()
+    return Response(document, media_type="application/json")
 
 
 @router.get("")
