@@ -99,10 +99,10 @@ def memory():
             api.explain("mobilenet-v3-small", PHOTO, budget=budget)
             children = psutil.Process(api.process.pid).children()
             worker = next(child for child in children if "worker" in child.cmdline())
-            status = Path(f"/proc/{worker.pid}/status").read_text()
+            status = Path(f"/proc/{worker.children()[0].pid}/status").read_text()
             peaks.append(int(status.partition("VmHWM:")[2].split()[0]) / 1024)
     print(
-        f"worker's peak memory: {peaks[0]:.0f} MiB at a budget of 3,000, "
+        f"runner's peak memory: {peaks[0]:.0f} MiB at a budget of 3,000, "
         f"{peaks[1]:.0f} MiB at 30,000; ratio {peaks[1] / peaks[0]:.3f}"
     )
 

@@ -18,10 +18,7 @@ def xplique(path):
         f"HSIC's two estimators differ by {np.abs(quick - own).max() / own.max():.1g} of the peak"
     )
     plan = {"method": "rise", "budget": 4000, "options": {"grid": (7, 7), "score": "probability"}}
-    maps = [ours.saliency_map(box, pixels, **plan)]
-    for seed in (0, 1):  # That many cells at 1,000 calls are 7 × 7 at 4,000.
-        maps.append(
-            peers.run("xplique-rise", box, pixels, top, 4000, seed, "probability", cells=24.5)
-        )
-    likeness = np.corrcoef([each.ravel() for each in maps])
-    print(f"RISE: ours with Xplique's {likeness[0, 1]:.3f}, its two seeds {likeness[1, 2]:.3f}")
+    # That many cells at 1,000 calls are 7 × 7 at 4,000.
+    theirs = peers.run("xplique-rise", box, pixels, top, 4000, 0, "probability", cells=24.5)
+    likeness = np.corrcoef(ours.saliency_map(box, pixels, **plan).ravel(), theirs.ravel())[0, 1]
+    print(f"Our RISE correlates with Xplique's at {likeness:.3f}")
