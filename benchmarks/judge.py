@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from workers import images
+from workers import framing, images
 from workers.methods import evaluation
 
 
@@ -14,13 +14,13 @@ def photographs(folder, half):
 
 def load(box, path):
     """The model's view of a photograph, and its top class."""
-    pixels, _ = images.fit(images.decode(path.read_bytes()), box.spec)
-    return pixels, int(box(pixels[None].copy()).argmax())
+    pixels, _ = framing.fit(images.decode(path.read_bytes()), box.spec)
+    return pixels, int(box(box.space.place(pixels[None])).argmax())
 
 
 def scores(box, trial):
     for share in trial.z:
-        yield box(trial.compose(share[None]))[0]
+        yield box(trial.compose(share[None], box.space))[0]
 
 
 def judge(box, pixels, top, saliency):

@@ -17,8 +17,9 @@ from tests.support import toys
 from tests.support.endpoints import IMAGE, V1, V2, Handler, endpoint, hugging_face, wiretap
 from tests.support.processes import gate, serving
 from tests.support.servers import model_server
-from workers.blackbox.hub import built_in_onnx
-from workers.blackbox.preprocessing import PRESETS
+from workers.blackbox.built_in import built_in_onnx
+from workers.blackbox.preprocessing import space_of
+from workers.catalogue import built_in_models
 
 MOBILENET = "mobilenet-v3-small"
 LATENCY = 0.05
@@ -112,8 +113,8 @@ def real_servers(api):
 
 def png_classifier():
     logits = toys.predictor(built_in_onnx(MOBILENET))
-    mean, std = (np.reshape(values, (3, 1, 1)) for values in PRESETS["imagenet"])
-    return lambda images: softmax(logits((images - mean) / std), axis=1)
+    space = space_of(built_in_models()[MOBILENET].spec)
+    return lambda images: softmax(logits(space.place(images)), axis=1)
 
 
 def eight_bit(api):

@@ -13,7 +13,7 @@ import psutil
 from service.all_in_one import SAMPLE
 from tests.support.dense_program import DenseProgram
 from tests.support.processes import serving
-from workers.blackbox.hub import built_in_onnx
+from workers.blackbox.built_in import built_in_onnx
 from workers.blackbox.onnx_session import CPU, ort
 from workers.machine import usable_cores
 from workers.methods import METHODS

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Annotated, Literal
 from uuid import uuid4
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, StrictBool
 
 from schemas.base import Schema
 from schemas.checks import Expected
@@ -20,7 +20,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 
 class AuditRequest(Plan):
     model: str
-    sanity_check: bool = False
+    sanity_check: StrictBool = False
 
 
 class AuditImage(Schema):

@@ -2,13 +2,13 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, FiniteFloat
+from pydantic import Field, StrictBool, StrictFloat
 
 from schemas.base import Schema
 from schemas.errors import Cause, SaliqError
 
-Length = Annotated[FiniteFloat, Field(gt=0, le=1e6)]
-Place = Annotated[FiniteFloat, Field(ge=-1e6, le=1e6)]
+Length = Annotated[StrictFloat, Field(gt=0, le=1e6)]
+Place = Annotated[StrictFloat, Field(ge=-1e6, le=1e6)]
 Box = tuple[Place, Place, Length, Length]
 
 
@@ -23,7 +23,7 @@ class Expected(Schema):
 
 class Checks(Schema):
     expected: Expected | None = None
-    sanity_check: bool = Field(False, description="Also explain copies with random weights.")
+    sanity_check: StrictBool = Field(False, description="Also explain copies with random weights.")
 
     def require_weights(self, at_hand: bool) -> None:
         if self.sanity_check and not at_hand:

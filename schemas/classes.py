@@ -1,6 +1,7 @@
 """Finding the class that a user named."""
 
 from difflib import get_close_matches
+from unicodedata import normalize
 
 from schemas.errors import Cause, SaliqError
 
@@ -29,13 +30,17 @@ def class_index(name: int | str, labels: list[str] | None, classes: int) -> int:
     return name
 
 
+def _plain(text: str) -> str:
+    return normalize("NFKC", text).strip().casefold()
+
+
 def _synonyms(label: str) -> list[str]:
-    return [part.strip().casefold() for part in (label, *label.split(","))]
+    return [_plain(part) for part in (label, *label.split(","))]
 
 
 def matching_labels(name: str, labels: list[str]) -> list[int]:
     exact = [index for index, label in enumerate(labels) if label == name]
-    loose = name.strip().casefold()
+    loose = _plain(name)
     return exact or [index for index, label in enumerate(labels) if loose in _synonyms(label)]
 
 

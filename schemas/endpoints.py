@@ -13,6 +13,8 @@ from schemas.base import Schema
 from schemas.errors import Cause, SaliqError
 
 LOOPBACK = "loopback"
+HUB = "hf://"
+"""On the command line, what marks a Hugging Face repository."""
 SHORTEST_SECRET = 4
 RESERVED_HEADERS = {"host", "content-length", "transfer-encoding"}
 
@@ -70,7 +72,7 @@ class Endpoint(Schema):
 
 
 def is_url(name: str) -> bool:
-    return "://" in name
+    return "://" in name and not name.startswith(HUB)
 
 
 def is_loopback(host: str) -> bool:

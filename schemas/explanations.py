@@ -91,6 +91,7 @@ class Result(Schema):
     gate_secret_id: str | None = Field(None, description="Names the secret behind a gate's draws.")
     notes: list[str]
     region: Region
+    image_size: tuple[int, int] | None = Field(None, description="Upright: [width, height].")
     model_calls: int
     device: str | None = Field(description="Null behind a URL.")
     timings: dict[str, float] = Field(description="Seconds for each stage.")
@@ -132,8 +133,10 @@ class Explanation(BaseModel):
     @property
     def links(self) -> dict[str, str]:
         here = f"/v1/explanations/{self.id}"
-        parts = {"events": "events", "cancel": "cancel", **self.files}
-        parts |= {"report": "report.html", "bundle": "bundle.zip"} if self.result else {}
+        parts = {"events": "events", "cancel": "cancel", "preview": "preview.jpg", **self.files}
+        parts |= (
+            {"view": "view", "report": "report.html", "bundle": "bundle.zip"} if self.result else {}
+        )
         return {"self": here} | {name: f"{here}/{part}" for name, part in parts.items()}
 
 

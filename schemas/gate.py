@@ -8,16 +8,15 @@ from schemas.base import Schema
 from schemas.errors import Problem
 from schemas.evaluations import Summary
 from schemas.explanations import Prediction
-from schemas.models import Side
+from schemas.models import Framing, Side
 from schemas.plans import Plan
 
 
-class GateInfo(Schema):
+class GateInfo(Framing):
     """What the service must know to fit an image and to plan."""
 
     size: tuple[Side, Side]
     channels: Literal[1, 3]
-    resize: Literal["stretch", "center-crop"]
     eight_bit: bool
     decimals: int | None
     top_k: int | None

@@ -3,16 +3,18 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from schemas.base import Schema
 from schemas.errors import Cause, SaliqError
+from schemas.labels import in_order
 from schemas.limits import MAX_INPUT_SIDE
 
 ModelId = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$")]
 Side = Annotated[int, Field(ge=1, le=MAX_INPUT_SIDE)]
 Preset = Literal["imagenet", "unit", "signed", "raw", "caffe"]
-Layout = Literal["nchw", "nhwc"]
+Layout = Literal["nchw", "nhwc", "nhw"]
+Interpolation = Literal["bicubic", "bilinear", "nearest", "lanczos"]
 Dtype = Literal["float32", "float16", "float64", "uint8"]
 Output = Literal["logits", "probabilities", "multilabel-logits", "multilabel-probabilities"]
 ProtocolName = Literal["kserve-v2", "kserve-v1", "tf-serving", "mlflow", "image", "gate"]
@@ -27,6 +29,13 @@ URL_FIELDS = (
     "decimals",
     "top_k",
 )
+Labels = Annotated[
+    list[str],
+    BeforeValidator(in_order, json_schema_input_type=list[str] | dict[str, str | int | list[str]]),
+]
+HubName = Annotated[
+    str, Field(max_length=300, pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*/[A-Za-z0-9_.-]+(@[!-~]+)?$")
+]
 HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
 HeaderValue = Annotated[str, Field(pattern=r"^[!-~]([ -~]*[!-~])?$")]
 
@@ -36,6 +45,7 @@ class Normalisation(Schema):
 
     mean: list[float] = Field(min_length=1, max_length=3)
     std: list[Annotated[float, Field(gt=0)]] = Field(min_length=1, max_length=3)
+    bgr: bool = Field(False, description="The channels are then put in the order blue, green, red.")
 
     @model_validator(mode="after")
     def _in_unit_range(self) -> Self:
@@ -44,7 +54,18 @@ class Normalisation(Schema):
         return self
 
 
-class ModelSpec(Schema):
+class Framing(Schema):
+    """How an image is brought to the size of the model's input."""
+
+    resize: Literal["stretch", "center-crop"] = "stretch"
+    crop: float = Field(1, ge=0.25, le=1, description="The central share of a side that is kept.")
+    crop_offset: Literal["round", "floor"] = Field(
+        "round", description="torchvision and timm round it; transformers takes the floor."
+    )
+    interpolation: Interpolation = "bicubic"
+
+
+class ModelSpec(Framing):
     """What the owner states. Whatever is left out is read from the model."""
 
     preprocess: Preset | Normalisation | None = None
@@ -53,9 +74,9 @@ class ModelSpec(Schema):
     layout: Layout | None = None
     dtype: Dtype | None = None
     fixed_batch: int | None = Field(None, ge=1, le=1024)
-    resize: Literal["stretch", "center-crop"] = "stretch"
     output: Output | None = None
-    labels: list[str] | None = None
+    labels: Labels | None = None
+    file: str | None = Field(None, description="Which ONNX file, where there are several.")
     input_name: str | None = None
     output_name: str | None = None
 
@@ -121,14 +142,16 @@ class FullSpec(InputSpec):
 
 class ModelUpload(Schema):
     id: ModelId
-    url: str | None = Field(None, description="A prediction URL, in place of the file.")
+    url: str | None = Field(None, description="A prediction URL, in place of files.")
+    hub: HubName | None = Field(None, description="A Hugging Face repository, in place of files.")
     spec: ModelSpec = ModelSpec()
 
 
 class ModelSummary(Schema):
     id: str
-    source: Literal["built-in", "upload", "url"]
-    sha256: str | None = Field(None, description="Of the ONNX file, or the built-in weights.")
+    source: Literal["built-in", "upload", "hub", "url"]
+    sha256: str | None = Field(None, description="Of the ONNX files, or the built-in weights.")
+    hub: str | None = Field(None, description="The repository and its commit.")
     url: str | None = Field(None, description="Without its credentials and its query.")
     created_at: datetime | None = None
 
@@ -136,6 +159,7 @@ class ModelSummary(Schema):
 class Model(ModelSummary):
     revision: str = Field(description="Differs whenever the id is registered anew.")
     spec: FullSpec
+    data_files: list[str] = Field([], description="Those that hold the graph's external weights.")
 
 
 class ModelList(Schema):

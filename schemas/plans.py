@@ -4,6 +4,9 @@ from typing import Annotated, Any, Literal, TypeVar, cast
 
 from pydantic import (
     Field,
+    StrictBool,
+    StrictFloat,
+    StrictInt,
     ValidationError,
     ValidationInfo,
     ValidatorFunctionWrapHandler,
@@ -18,8 +21,8 @@ MethodName = Literal[
 ]
 Score = Literal["log-odds", "probability"]
 Reference = Literal["mean", "noise", "blur", "black"]
-GridSide = Annotated[int, Field(ge=1, le=MAX_GRID_SIDE)]
-Penalty = Annotated[float, Field(ge=0, le=1)] | Literal["auto"]
+GridSide = Annotated[StrictInt, Field(ge=1, le=MAX_GRID_SIDE)]
+Penalty = Annotated[StrictFloat, Field(ge=0, le=1)] | Literal["auto"]
 PenaltyPath = Annotated[list[Penalty], Field(min_length=1, max_length=MAX_PENALTIES)]
 
 
@@ -45,25 +48,27 @@ class ReferenceOptions(Options):
 
 class SegmentOptions(ReferenceOptions):
     reference: Reference = "mean"
-    superpixels: bool = Field(True, description="Bend the grid's cells along the image's edges.")
+    superpixels: StrictBool = Field(
+        True, description="Bend the grid's cells along the image's edges."
+    )
 
 
 class MaskOptions(ReferenceOptions):
     score: Literal["log-odds"] = "log-odds"
     reference: Reference = "blur"
     game: Literal["deletion", "preservation"] = "deletion"
-    l1: float = Field(1e-4, ge=0, le=1e3, description="λ₁, on the mask's area.")
-    tv: float = Field(1e-2, ge=0, le=1e3, description="λ₂, on the mask's slopes.")
-    beta: float = Field(3, ge=1, le=8, description="β, the power of the slopes.")
-    shift: int | None = Field(
+    l1: StrictFloat = Field(1e-4, ge=0, le=1e3, description="λ₁, on the mask's area.")
+    tv: StrictFloat = Field(1e-2, ge=0, le=1e3, description="λ₂, on the mask's slopes.")
+    beta: StrictFloat = Field(3, ge=1, le=8, description="β, the power of the slopes.")
+    shift: StrictInt | None = Field(
         None, ge=0, le=64, description="The range of the random shift, in pixels."
     )
 
 
 class LegOptions(Options):
     basis: Literal["mask", "pixel"] = "mask"
-    sigma: float | None = Field(None, ge=1e-6, le=1)
-    depths: dict[Reference, Annotated[float, Field(ge=0, le=1)]] | None = Field(
+    sigma: StrictFloat | None = Field(None, ge=1e-6, le=1)
+    depths: dict[Reference, Annotated[StrictFloat, Field(ge=0, le=1)]] | None = Field(
         None, min_length=1, description="The mask basis's references, each with its α."
     )
     design: Literal["orthogonal", "iid"] = "orthogonal"
@@ -95,14 +100,18 @@ Kind = TypeVar("Kind", bound=Options)
 
 class Plan(Schema):
     method: MethodName = "leg-tv"
-    target: int | str | None = Field(None, description="A class index or label. Default: the top.")
-    contrast: int | str | None = Field(None, description="A class to set the target against.")
-    budget: int | None = Field(None, ge=1, le=MAX_BUDGET, description="The most model calls.")
-    seed: int = Field(0, ge=0, lt=2**63)
+    target: StrictInt | str | None = Field(
+        None, description="A class index or label. Default: the top."
+    )
+    contrast: StrictInt | str | None = Field(None, description="A class to set the target against.")
+    budget: StrictInt | None = Field(None, ge=1, le=MAX_BUDGET, description="The most model calls.")
+    seed: StrictInt = Field(0, ge=0, lt=2**63)
     options: LegOptions | MaskOptions | SegmentOptions | ReferenceOptions | Options = Field(
         default_factory=dict, validate_default=True
     )
-    evaluate: bool = Field(False, description="Also judge the map. That comes out of the budget.")
+    evaluate: StrictBool = Field(
+        False, description="Also judge the map. That comes out of the budget."
+    )
 
     @field_validator("options", mode="before")
     @classmethod

@@ -14,6 +14,8 @@ from schemas.plans import Plan
 
 EXPLANATION = "urn:saliq:explanation:v1"
 AUDIT = "urn:saliq:audit:v1"
+BUNDLED_MODEL = "model/model.onnx"
+"""Where a bundle has the graph. Its external weights lie beside it."""
 
 
 class Subject(Schema):

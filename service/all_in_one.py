@@ -79,7 +79,7 @@ def _greeting(url: str, data_dir: Path, keyed: bool) -> str:
     image = shlex.quote(f"image=@{SAMPLE}")
     return (
         f"saliq is at {url} (API reference: /docs), with its data in {data_dir}\n\n"
-        "Explain a sample photograph:\n\n"
+        "Open that address for the dashboard, or explain a sample photograph from here:\n\n"
         f"  curl -sS {key}-H 'Prefer: wait=300' -F model=mobilenet-v3-small -F {image} "
         f"{url}/v1/explanations\n\n"
         f"Then open {url}/v1/explanations/ID/overlay.png, with the reply's id. Ctrl-C stops saliq."

@@ -2,7 +2,6 @@
 
 from importlib.metadata import version
 from threading import Event
-from typing import Any
 
 from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
@@ -11,18 +10,21 @@ from fastapi_offline import FastAPIOffline
 from schemas.endpoints import HostRule, is_loopback
 from schemas.errors import Cause, SaliqError
 from schemas.settings import Settings
-from service import problems
-from service.access.guard import DOCS, OPEN_PATHS, Guard
+from service import openapi, problems
+from service.access.guard import DOCS, Guard
 from service.routes import (
     Service,
     audits,
+    dashboard,
     evidence,
     explanations,
     health,
+    kserve,
     metrics,
     models,
     results,
     submissions,
+    views,
 )
 from store import Store
 
@@ -46,6 +48,7 @@ def create_app(store: Store, settings: Settings, stopping: Event) -> FastAPI:
         summary="Black-box saliency maps with error bars",
         version=version("saliq"),
         responses=problems.DOCUMENTED,
+        generate_unique_id_function=lambda route: route.name,
         redoc_url=None,
         static_url=f"{DOCS}/static",
         swagger_ui_parameters={"validatorUrl": None},
@@ -61,14 +64,9 @@ def create_app(store: Store, settings: Settings, stopping: Event) -> FastAPI:
             allow_headers=["*"],
             expose_headers=["Location", "Retry-After"],
         )
-    for routes in (explanations, submissions, results, evidence, audits, models, health, metrics):
+    for routes in (explanations, submissions, results, views, evidence, audits, models, kserve):
         app.include_router(routes.router)
-    _document_keys(app.openapi(), required=settings.require_keys)
+    for routes in (health, metrics, dashboard):
+        app.include_router(routes.router)
+    openapi.finish(app.openapi(), keys_required=settings.require_keys)
     return app
-
-
-def _document_keys(document: dict[str, Any], *, required: bool) -> None:
-    document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
-    for path, operations in document["paths"].items():
-        for operation in operations.values() if path not in OPEN_PATHS else ():
-            operation["security"] = [{"key": []}] if required else [{"key": []}, {}]

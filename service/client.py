@@ -4,6 +4,7 @@ import json
 import os
 from base64 import b64encode
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from time import monotonic, sleep
 from typing import Any
@@ -11,7 +12,7 @@ from urllib.parse import quote
 
 import httpx2
 
-from schemas.endpoints import Endpoint, is_url
+from schemas.endpoints import HUB, Endpoint, is_url
 from schemas.errors import Cause, Problem, SaliqError
 from schemas.explanations import Explanation, ExplanationRequest, ResultFile
 from schemas.limits import MAX_WAIT_SECONDS
@@ -31,14 +32,21 @@ class Client:
         return ModelList.model_validate_json(self.call("GET", "/v1/models")).items
 
     def add_model(self, model_id: str, spec: dict[str, Any], source: str) -> Model:
-        if is_url(source):
-            reply = self.call(
-                "POST", "/v1/models", json={"id": model_id, "url": source, "spec": spec}
-            )
-        else:
+        """`source` is a URL, a hub repository, an ONNX file or a folder."""
+        if "://" in source:
+            where = {"url": source} if is_url(source) else {"hub": source.removeprefix(HUB)}
+            reply = self.call("POST", "/v1/models", json={"id": model_id, "spec": spec} | where)
+            return Model.model_validate_json(reply)
+        from workers.blackbox.folders import ModelFolder  # Only this needs onnx.
+
+        folder = ModelFolder.at(Path(source), spec.get("file"))
+        with ExitStack() as stack:
+            parts = [
+                ("file", (name, stack.enter_context(path.open("rb"))))
+                for name, path in folder.files(spec.get("file") or "model.onnx").items()
+            ]
             fields = {"id": model_id, "spec": json.dumps(spec)}
-            with Path(source).open("rb") as file:
-                reply = self.call("POST", "/v1/models", data=fields, files={"file": file})
+            reply = self.call("POST", "/v1/models", data=fields, files=parts)
         return Model.model_validate_json(reply)
 
     def delete_model(self, model_id: str) -> None:

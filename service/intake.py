@@ -48,8 +48,10 @@ def accept(
     asked.priority = asked.priority or ("interactive" if waits or unfinished < FEW else "batch")
     request, revision, secrets = admit(service, asked)
     with DECODING:
-        size = images.decode(image).size
-        if asked.expected:
+        if not asked.expected:
+            images.check(image)
+        else:
+            size = images.decode(image).size
             whole = Region(x=0, y=0, width=size[0], height=size[1])
             outside.inside(asked.expected, size, whole, (1, 1))
     files = {f"{use}/url": url.model_dump_json().encode() for use, url in secrets.items()}

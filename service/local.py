@@ -1,73 +1,78 @@
 """An explanation on this machine, with no service and no Redis."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 
-import onnx
 from filelock import FileLock
-from platformdirs import user_config_path
+from platformdirs import user_cache_path, user_config_path
+from pydantic import TypeAdapter
 
-from schemas.endpoints import Endpoint, is_url
+from schemas.endpoints import HUB, Endpoint, is_url
 from schemas.errors import Cause, SaliqError
 from schemas.explanations import Explanation, ExplanationRequest, ResultFile, now
-from schemas.models import ModelSpec
+from schemas.models import HubName, ModelSpec
 from schemas.settings import Settings
 from store.signing_keys import new_private_pem
 from workers import sources
-from workers.blackbox.hub import built_in_onnx
+from workers.blackbox.built_in import built_in_file
+from workers.blackbox.folders import ModelFolder, download
 from workers.blackbox.onnx_model import OnnxModel
-from workers.blackbox.warm import load_bytes
-from workers.catalogue import built_in_models
+from workers.catalogue import BUILT_IN, built_in_models
 from workers.evidence.records import record
 from workers.explain import explain
 from workers.journal import Journal
 from workers.measure import Monitor
 
 
-def open_model(name: str, spec: ModelSpec) -> OnnxModel:
-    """A built-in id or an ONNX file."""
-    if model := built_in_models().get(name):
-        if spec.model_fields_set:
-            raise SaliqError(Cause.INVALID_REQUEST, f"{name} is built in, and takes no spec.")
-        return load_bytes(built_in_onnx(name), model.spec, Settings())
-    if Path(name).is_file():
-        spec.require_local()
-        return OnnxModel(Path(name), spec, Settings())
+def locate(name: str, spec: ModelSpec) -> ModelFolder:
+    """An ONNX file, a folder, or a hub repository, which is downloaded."""
+    if name.startswith(HUB):
+        hub = TypeAdapter(HubName).validate_python(name.removeprefix(HUB))
+        return download(hub, spec, user_cache_path("saliq") / "hub")[0]
+    if Path(name).exists():
+        return ModelFolder.at(Path(name), spec.file)
     raise SaliqError(
         Cause.UNKNOWN_MODEL,
         f"{name!r} is neither a file nor one of {', '.join(built_in_models())}. "
-        "For a service's model, add --server.",
+        f"For a service's model, add --server; for a hub repository, put {HUB} before it.",
     )
+
+
+def open_model(name: str, spec: ModelSpec) -> OnnxModel:
+    """A built-in id, or what `locate` finds."""
+    if model := built_in_models().get(name):
+        if spec.model_fields_set:
+            raise SaliqError(Cause.INVALID_REQUEST, f"{name} is built in, and takes no spec.")
+        with built_in_file(name) as path:
+            return OnnxModel(path, model.spec, Settings())
+    spec.require_local()
+    folder = locate(name, spec)
+    return OnnxModel(folder.graph, spec, Settings(), folder.configs)
 
 
 @contextmanager
 def open_source(name: str, spec: ModelSpec) -> Iterator[sources.Source]:
-    """A built-in id, an ONNX file or a URL. The user chose it, so no host rule applies."""
-
-    def graph() -> bytes:
-        return (
-            built_in_onnx(name)
-            if name in built_in_models()
-            else onnx.load(name, "protobuf").SerializeToString()
-        )
-
+    """What `open_model` takes, or a URL. The user chose it, so no host rule applies."""
     if is_url(name):
         with sources.remote(Endpoint.of(name, spec.headers), spec) as source:
             yield source
     else:
         box = open_model(name, spec)
-        load = partial(load_bytes, spec=box.spec, settings=Settings())
-        yield sources.direct(box, box.spec, box.sha256, sources.Weights(graph, load))
+        weights = sources.Weights(
+            lambda: built_in_file(name) if name in BUILT_IN else nullcontext(box.graph.path),
+            partial(OnnxModel, spec=box.spec, settings=Settings()),
+        )
+        yield sources.direct(box, box.spec, box.sha256, weights)
 
 
 def shown_name(name: str) -> str:
     """Without a URL's credentials, or the folders of this machine."""
     if is_url(name):
         return Endpoint.of(name, {}).public_url
-    short = Path(name).name
-    return f"./{short}" if short != name and short in built_in_models() else short
+    short = name if name.startswith(HUB) else Path(name).absolute().name
+    return f"./{short}" if short != name and short in BUILT_IN else short
 
 
 def signing_key() -> bytes:

@@ -45,7 +45,7 @@ HEADERS = {
 DOCUMENTED: dict[int | str, dict[str, Any]] = {
     statuses: {
         "description": text,
-        "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}},
+        "content": {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}},
     }
     for statuses, text in (("4XX", "The request must change"), ("5XX", "Try again later"))
 }

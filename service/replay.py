@@ -1,8 +1,6 @@
 """Making a record's map again, and comparing the two."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from io import BytesIO
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import numpy as np
@@ -10,17 +8,15 @@ import numpy as np
 from schemas.endpoints import is_url
 from schemas.models import ModelSpec
 from schemas.records import Provenance
-from schemas.settings import Settings
 from service.local import open_source
 from service.verification import MODEL
-from workers import images, planning, sources
-from workers.blackbox.warm import load_bytes
+from workers import framing, images, planning, sources
 from workers.catalogue import BUILT_IN
 from workers.evidence.signing import unverified
 from workers.journal import SAMPLER, Journal
 
 
-def replay(facts: Provenance, files: dict[str, bytes], model: str | None, spec: ModelSpec) -> float:
+def replay(facts: Provenance, files: dict[str, Path], model: str | None, spec: ModelSpec) -> float:
     """The largest difference in the statistic or the map, as a share of its largest value.
 
     `files` have been checked against the record.
@@ -33,42 +29,31 @@ def replay(facts: Provenance, files: dict[str, bytes], model: str | None, spec: 
         )
     plan = planning.method_share(facts.plan).model_copy(update={"evaluate": False})
     plan = facts.plan if facts.result.gate_secret_id else plan  # A gate draws by the whole plan.
-    pixels, _ = images.fit(images.decode(files["image"]), facts.spec)
-    with _source(facts, files, model, spec) as source:
+    pixels, _ = framing.fit(images.decode(files["image"].read_bytes()), facts.spec)
+    with _opened(facts, files, model, spec) as source:
         measured = source.measure(pixels, plan, Journal(), lambda _: None)
     if measured.gate_secret_id != facts.result.gate_secret_id:
         raise unverified("The gate has another secret now, so it cannot repeat its draws.")
     made = planning.estimate(measured.aggregate, pixels, plan, facts.spec)
     pairs = (
-        (np.load(BytesIO(files["map.npy"])), made.map.astype(np.float32)),
-        (np.load(BytesIO(files["arrays.npz"]))["statistic"], measured.aggregate.statistic),
+        (np.load(files["map.npy"]), made.map.astype(np.float32)),
+        (np.load(files["arrays.npz"])["statistic"], measured.aggregate.statistic),
     )
     return max(float(np.abs(new - old).max() / (np.abs(old).max() or 1)) for old, new in pairs)
 
 
-@contextmanager
-def _source(
-    facts: Provenance, files: dict[str, bytes], model: str | None, spec: ModelSpec
-) -> Iterator[sources.Source]:
+def _opened(
+    facts: Provenance, files: dict[str, Path], model: str | None, spec: ModelSpec
+) -> AbstractContextManager[sources.Source]:
     identity = facts.model
     if identity.sha256 is None:
         if model is None or not is_url(model):  # A record must not make us call anything.
             raise unverified("The model is behind a URL. Name that with --model to call it.")
-        with open_source(model, facts.spec.model_copy(update={"headers": spec.headers})) as source:
-            yield source
-    elif model is None and MODEL in files:
-        yield sources.direct(load_bytes(files[MODEL], facts.spec, Settings()), facts.spec)
-    elif model is None and identity.name in BUILT_IN:
-        if BUILT_IN[identity.name].sha256 != identity.weights_sha256:
-            raise unverified(
-                f"{identity.name} has other weights now. Give the old file as --model."
-            )
-        with open_source(identity.name, ModelSpec()) as source:
-            yield source
-    elif model and Path(model).is_file():
-        with open_source(model, facts.spec) as source:
-            if source.sha256 != identity.sha256:
-                raise unverified(f"{model} is not the record's model.")
-            yield source
-    else:
+        return open_source(model, facts.spec.model_copy(update={"headers": spec.headers}))
+    if MODEL in files:
+        return open_source(str(files[MODEL].absolute()), facts.spec)
+    if model or identity.name not in BUILT_IN:
         raise unverified("A replay needs the model: give its ONNX file as --model.")
+    if BUILT_IN[identity.name].sha256 != identity.weights_sha256:
+        raise unverified(f"{identity.name} has other weights now. Give the old file as --model.")
+    return open_source(identity.name, ModelSpec())

@@ -1,28 +1,46 @@
 """Checking a record, its files and its map, with no service."""
 
 from collections.abc import Iterator
-from hashlib import sha256
-from io import BytesIO
+from hashlib import file_digest, sha256
 from pathlib import Path
+from typing import TYPE_CHECKING
 from zipfile import BadZipFile, ZipFile, is_zipfile
 
-from schemas.records import AUDIT, EXPLANATION, Statement
+from schemas.records import AUDIT, BUNDLED_MODEL, EXPLANATION, Statement
 from workers.evidence import signing
 from workers.evidence.signing import unverified
+
+if TYPE_CHECKING:
+    from workers.blackbox.graphs import Graph
 
 MODEL = "model.onnx"
 
 
-def read_record(path: Path) -> tuple[bytes, dict[str, bytes]]:
-    """A record alone, or a bundle's record with its other files."""
+def read_record(path: Path, scratch: Path) -> tuple[bytes, dict[str, Path], Path | None]:
+    """A record alone; or a bundle's record, its other files and its model, unpacked."""
     if not is_zipfile(path):
-        return path.read_bytes(), {}
+        return path.read_bytes(), {}, None
     try:
-        with ZipFile(BytesIO(path.read_bytes())) as bundle:
-            files = {name: bundle.read(name) for name in bundle.namelist()}
-        return files.pop("record"), files
+        with ZipFile(path) as bundle:
+            files = {name: Path(bundle.extract(name, scratch)) for name in bundle.namelist()}
+        record = files.pop("record").read_bytes()
     except (BadZipFile, KeyError):
         raise unverified("The bundle is damaged, or has no record.") from None
+    if model := files.pop(BUNDLED_MODEL, None):
+        weights = _graph(model).data_paths().values()
+        files = {name: file for name, file in files.items() if file not in weights}
+    return record, files, model
+
+
+def require_model(statement: Statement, graph: Path) -> None:
+    if _graph(graph).digest() != digests_of(statement).get(MODEL):
+        raise unverified(f"{graph.name} is not the record's model.")
+
+
+def _graph(path: Path) -> "Graph":
+    from workers.blackbox.graphs import Graph  # Most checks need no onnx.
+
+    return Graph.read(path)
 
 
 def digests_of(statement: Statement) -> dict[str, str]:
@@ -32,16 +50,17 @@ def digests_of(statement: Statement) -> dict[str, str]:
     return statement.digests | ({MODEL: model} if model else {})
 
 
-def identify(statement: Statement, name: str, data: bytes) -> str:
+def identify(statement: Statement, name: str, path: Path) -> str:
     """Which of the record's files this is. One that has such a file's name must be that file."""
-    digests, digest = digests_of(statement), sha256(data).hexdigest()
+    with path.open("rb") as file:
+        digests, digest = digests_of(statement), file_digest(file, "sha256").hexdigest()
     for candidate in [name] if name in digests else digests:
         if digests[candidate] == digest:
             return candidate
     raise unverified(f"{name} is not a file of this record, or it has been changed.")
 
 
-def whole_bundle(statement: Statement, files: dict[str, bytes]) -> None:
+def whole_bundle(statement: Statement, files: dict[str, Path]) -> None:
     if missing := statement.digests.keys() - files.keys():
         raise unverified(f"The bundle lacks {min(missing)}.")
 

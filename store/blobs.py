@@ -3,10 +3,12 @@
 import logging
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO
 
 from obstore.exceptions import BaseError
 from obstore.store import LocalStore, from_url
@@ -17,6 +19,10 @@ log = logging.getLogger(__name__)
 
 FULL_WORDS = "No space left", "quota exceeded", "StorageFull", "Insufficient Storage"
 """The library passes the cause on only as text."""
+PIECE_BYTES = 2**24
+"""The library gives a request 30 s in all, so a large file comes in pieces."""
+
+Content = bytes | Path | IO[bytes]
 
 
 def disk_full() -> SaliqError:
@@ -36,9 +42,9 @@ class Blobs:
         self._folder = self._store.prefix if isinstance(self._store, LocalStore) else None
         self._reserve = reserve_bytes
 
-    def put(self, folder: str, files: dict[str, bytes]) -> None:
+    def put(self, folder: str, files: Mapping[str, Content]) -> None:
         """Returns once the files would survive a power cut. None is ever seen half written."""
-        size = sum(map(len, files.values()))
+        size = sum(map(_size, files.values()))
         with _translated():
             if self._folder and shutil.disk_usage(self._folder).free < size + self._reserve:
                 raise disk_full()
@@ -58,11 +64,23 @@ class Blobs:
             try:
                 return self._store.get(key).bytes().to_bytes()
             except FileNotFoundError:
-                raise SaliqError(
-                    Cause.NOT_FOUND,
-                    f"{key} is not in the blob store. Either it was erased, "
-                    "or the API and the workers do not share one SALIQ_BLOB_URL.",
-                ) from None
+                raise _missing(key) from None
+
+    @contextmanager
+    def on_disk(self, folder: str) -> Iterator[Path]:
+        """The folder itself, which must not be changed, or else a copy of it."""
+        with TemporaryDirectory(prefix="saliq-") as scratch:
+            path = Path(self._folder or scratch, folder)
+            with _translated():
+                for file in [] if self._folder else self._store.list(folder).collect():
+                    (copy := Path(scratch, file["path"])).parent.mkdir(parents=True, exist_ok=True)
+                    with copy.open("wb") as written:
+                        for start in range(0, file["size"], PIECE_BYTES):
+                            end = min(start + PIECE_BYTES, file["size"])
+                            written.write(self._store.get_range(file["path"], start=start, end=end))
+            if not path.is_dir():
+                raise _missing(folder)
+            yield path
 
     def delete_folder(self, folder: str) -> None:
         with _translated(), suppress(FileNotFoundError):
@@ -70,6 +88,24 @@ class Blobs:
                 shutil.rmtree(self._folder / folder)
             elif paths := [file["path"] for file in self._store.list(folder).collect()]:
                 self._store.delete(paths)
+
+
+def _size(content: Content) -> int:
+    if isinstance(content, bytes):
+        return len(content)
+    if isinstance(content, Path):
+        return content.stat().st_size
+    size = content.seek(0, os.SEEK_END)
+    content.seek(0)
+    return size
+
+
+def _missing(key: str) -> SaliqError:
+    return SaliqError(
+        Cause.NOT_FOUND,
+        f"{key} is not in the blob store. Either it was erased, "
+        "or the API and the workers do not share one SALIQ_BLOB_URL.",
+    )
 
 
 @contextmanager

@@ -1,7 +1,8 @@
-"""Registered models: a record in Redis, and a file with the ONNX graph or the endpoint."""
+"""Registered models: a record in Redis, and a folder with the ONNX files or the endpoint."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
 from typing import cast
 
 from redis import Redis
@@ -10,10 +11,12 @@ from redis.client import Pipeline
 from schemas.errors import Cause, SaliqError
 from schemas.models import Model
 from store import formats
-from store.blobs import Blobs
+from store.blobs import Blobs, Content
 from store.litter import Litter
 
 MODELS = "saliq:models"
+MAIN = "model"
+"""The graph, or the endpoint. A graph's other files lie beside it."""
 
 
 def id_taken(model_id: str) -> SaliqError:
@@ -31,10 +34,10 @@ class Models:
         self._redis, self._blobs, self._litter = redis, blobs, litter
 
     @contextmanager
-    def draft(self, revision: str, file: bytes) -> Iterator[None]:
-        """The file is there for a worker to check. It stays only if `add` is called in here."""
+    def draft(self, revision: str, files: Mapping[str, Content]) -> Iterator[None]:
+        """The files are there for a worker to check. They stay only if `add` is called in here."""
         with self._litter.draft(_folder(revision)):
-            self.put_file(revision, file)
+            self.put(revision, files)
             yield
 
     def add(self, model: Model) -> None:
@@ -62,8 +65,11 @@ class Models:
             pipe.execute()
         self._litter.clear(_folder(model.revision))
 
-    def put_file(self, revision: str, file: bytes) -> None:
-        self._blobs.put(_folder(revision), {"model": file})
+    def put(self, revision: str, files: Mapping[str, Content]) -> None:
+        self._blobs.put(_folder(revision), files)
 
-    def file(self, revision: str) -> bytes:
-        return self._blobs.get(f"{_folder(revision)}/model")
+    def endpoint(self, revision: str) -> bytes:
+        return self._blobs.get(f"{_folder(revision)}/{MAIN}")
+
+    def on_disk(self, revision: str) -> AbstractContextManager[Path]:
+        return self._blobs.on_disk(_folder(revision))

@@ -34,9 +34,13 @@ BUILT_IN = {
 }
 
 
+def imagenet_labels() -> list[str]:
+    return files("workers").joinpath("imagenet_labels.txt").read_text("utf-8").splitlines()
+
+
 @cache
 def built_in_models() -> dict[str, Model]:
-    labels = files("workers").joinpath("imagenet_labels.txt").read_text("utf-8").splitlines()
+    labels = imagenet_labels()
     spec = FullSpec(
         preprocess="imagenet",
         size=(224, 224),

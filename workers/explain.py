@@ -10,13 +10,15 @@ from schemas.checks import Checks
 from schemas.errors import Cause, SaliqError
 from schemas.explanations import MapKind, Result, ResultFile
 from schemas.plans import Plan
-from workers import images, pictures, planning, result_files
+from workers import framing, images, pictures, planning, result_files
 from workers.blackbox.scrambling import scrambled
 from workers.evidence import outside, sanity
 from workers.evidence.trust import trust
 from workers.journal import Journal
 from workers.measure import Monitor
 from workers.sources import Source, direct
+
+FIRST_FRAME = "The file has several frames or pages, of which this is the first."
 
 
 def explain(
@@ -35,7 +37,7 @@ def explain(
 
     with stage("decode"):
         image = images.decode(file)
-        pixels, region = images.fit(image, spec)
+        pixels, region = framing.fit(image, spec)
         where = checks.expected
         covered = outside.inside(where, image.size, region, spec.size) if where else None
     with stage("measure"):
@@ -52,12 +54,15 @@ def explain(
         evaluation = measured.evaluate(saliency)
     # A magnitude is the same for both of two classes, so it would show the other one's evidence.
     picture_kind: MapKind = "signed" if spec.classes == 2 else saliency.kind
+    shown = saliency.signed if picture_kind == "signed" else saliency.map
     with stage("render"):
-        files = result_files.render(saliency, image, region, picture_kind)
+        files = result_files.render(saliency)
+        files["heatmap.png"] = pictures.heatmap(shown, picture_kind)
+        files["overlay.png"] = pictures.overlay(image, region, shown, picture_kind)
     sane = None
     if checks.sanity_check and (weights := source.weights):
-        with stage("sanity_check"):
-            graphs = scrambled(weights.graph(), sanity.STAGES, plan.seed)
+        with stage("sanity_check"), weights.graph() as path:
+            graphs = scrambled(path, sanity.STAGES, plan.seed)
             sane, maps = sanity.check(
                 ((layers, direct(weights.load(graph), spec)) for layers, graph in graphs),
                 pixels,
@@ -77,18 +82,15 @@ def explain(
         flat=bool(np.ptp(saliency.map) <= 1e-9 * np.abs(saliency.map).max()),
         r_squared=measured.aggregate.r_squared,
         penalty=saliency.penalty,
-        notes=saliency.notes + source.notes(plan),
+        notes=saliency.notes + source.notes(plan) + [FIRST_FRAME] * image.info["several"],
         perturbed_probability=measured.aggregate.remaining,
         evaluation=evaluation,
         trust=trust(saliency, evaluation),
-        outside=None
-        if covered is None
-        else outside.share_outside(
-            saliency.signed if picture_kind == "signed" else saliency.map, covered
-        ),
+        outside=None if covered is None else outside.share_outside(shown, covered),
         sanity=sane,
         gate_secret_id=measured.gate_secret_id,
         region=region,
+        image_size=image.size,
         model_calls=planning.calls(plan, spec) + source.probe_calls,
         device=measured.device,
         timings=timings,

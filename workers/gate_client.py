@@ -14,7 +14,7 @@ from schemas.explanations import Prediction
 from schemas.gate import ExplainedClass, GateInfo, MeasurementState, Release
 from schemas.models import FullSpec, ModelSpec
 from schemas.plans import Plan
-from workers import images
+from workers import framing
 from workers.blackbox.remote.transport import ALL_ATTEMPTS, Body, RequestFailed, Transport
 from workers.journal import Journal
 from workers.measure import Measurement, Monitor
@@ -53,7 +53,7 @@ class GateClient:
                 Cause.INVALID_MODEL, "The gate's model has changed. Register it again."
             )
         body = {
-            "image": b64encode(images.as_png(image)).decode(),
+            "image": b64encode(framing.unfit(image, spec)).decode(),
             "plan": plan.model_dump(mode="json", include=set(Plan.model_fields)),
         }
         for _ in range(RESTARTS):

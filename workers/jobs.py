@@ -54,10 +54,10 @@ def assist(explanation_id: str, holder: str, device: str) -> None:
             store.journals.leave(lease, name)
 
 
-def check_model(revision: str, spec_json: str) -> Any:
+def check_model(revision: str, spec_json: str, hub: str) -> Any:
     """A new model's full spec, or a problem."""
     try:
-        return RUNTIME.get().runner.call("check_model", revision, spec_json)
+        return RUNTIME.get().runner.call("check_model", revision, spec_json, hub)
     except SaliqError as error:
         return {"problem": error.problem().model_dump()}
     except Crashed:

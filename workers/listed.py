@@ -25,7 +25,7 @@ def measure_listed(
 ) -> Measurement:
     """Unless the spec has labels, the classes are those listed for the original image."""
     if "listed" not in journal:
-        (listing,) = caller.rows(image[None].copy())
+        (listing,) = caller.rows(caller.space.place(image[None]))
         labels = spec.labels or list(listing)
         original = ListingBox(caller, spec, labels).read([listing])[0]
         journal["listed"], journal["original"] = np.array(list(listing)), original

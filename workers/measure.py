@@ -41,7 +41,7 @@ def measure(
 ) -> Measurement:
     """Run a complete plan. `journal` starts empty, or as it stood during an earlier `monitor`."""
     if "original" not in journal:
-        journal["original"] = box(image[None].copy())[0]
+        journal["original"] = box(box.space.place(image[None]))[0]
     scores = journal["original"]
     ranking = np.argsort(-scores, kind="stable")
     classes = [c for c in planning.named_classes(plan, spec, int(ranking[0])) if c is not None]

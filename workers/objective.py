@@ -66,7 +66,7 @@ class BoxObjective:
         return _Started(number, trial, [pool.submit(self._score, trial, z) for z in parts])
 
     def _score(self, trial: Trial, z: Floats) -> Floats:
-        return self._read(self._box(trial.compose(z)))
+        return self._read(self._box(trial.compose(z, self._box.space)))
 
     def _finish(self, started: _Started) -> tuple[Trial, Scores]:
         name = str(started.number)

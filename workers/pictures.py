@@ -1,5 +1,6 @@
 """A map as a picture: alone, and over the photograph."""
 
+from base64 import b64encode
 from functools import cache
 from io import BytesIO
 
@@ -12,7 +13,8 @@ from PIL.PngImagePlugin import PngInfo
 from schemas.explanations import MapKind, Region
 from workers.methods.interface import Floats
 
-LONGEST_SIDE = 1024
+SIDE = 1024
+"""The longest that a picture of the photograph has."""
 OPACITY = 0.85
 COLOURS = {"signed": "crameri:vik", "magnitude": "bids:inferno"}
 CAPTIONS = {
@@ -25,16 +27,29 @@ def heatmap(saliency: Floats, kind: MapKind) -> bytes:
     return _png(_paint(_scaled(saliency), kind).convert("RGB"), kind)
 
 
-def overlay(image: Image.Image, region: Region, saliency: Floats, kind: MapKind) -> bytes:
+def layer(saliency: Floats, kind: MapKind, scale: float) -> bytes:
+    """The more opaque, the farther from 0."""
+    return _png(_paint(_scaled(saliency, scale), kind), kind)
+
+
+def legend(kind: MapKind) -> list[str]:
+    return [f"#{bytes(colour).hex()}" for colour in _colours(kind, 65)]
+
+
+def overlay(
+    image: Image.Image, region: Region, saliency: Floats, kind: MapKind, scale: float = 0
+) -> bytes:
     """The whole upright image in grey, so that every colour is the map's."""
-    grey = image.convert("L")
-    grey.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
-    across, down = grey.width / image.width, grey.height / image.height
+    width, height = image.info.get("size", image.size)
+    grey = image.reduce(max(1, max(image.size) // (2 * SIDE))).convert("L")
+    grey.thumbnail((SIDE, SIDE))
+    across, down = grey.width / width, grey.height / height
     size = max(1, round(region.width * across)), max(1, round(region.height * down))
-    values = Image.fromarray(_scaled(saliency)).resize(size, Image.Resampling.BILINEAR)
-    colours = _paint(np.asarray(values), kind)
+    values = Image.fromarray(_scaled(saliency, scale)).resize(size, Image.Resampling.BILINEAR)
+    colours = _paint(np.asarray(values), kind, OPACITY)
     picture = grey.convert("RGB")
-    picture.paste(colours, (round(region.x * across), round(region.y * down)), colours)
+    left, top = min(round(region.x * across), grey.width - 1), round(region.y * down)
+    picture.paste(colours, (left, min(top, grey.height - 1)), colours)
     return _png(picture, kind)
 
 
@@ -49,29 +64,42 @@ def strip(maps: dict[str, Floats], kind: MapKind) -> bytes:
     return _png(picture, kind)
 
 
-def _scaled(saliency: Floats) -> NDArray[np.float32]:
+def jpeg(picture: Image.Image, side: int) -> bytes:
+    """No larger than that."""
+    small = picture.convert("RGB")
+    small.thumbnail((side, side))
+    small.info.clear()
+    small.save(file := BytesIO(), "JPEG", quality=88, subsampling=0)
+    return file.getvalue()
+
+
+def data_url(file: bytes, kind: str) -> str:
+    return f"data:image/{kind};base64,{b64encode(file).decode()}"
+
+
+def _scaled(saliency: Floats, scale: float = 0) -> NDArray[np.float32]:
     """In −1..1, with 0 kept at 0."""
-    return (saliency / (np.abs(saliency).max() or 1)).astype(np.float32)
+    return (saliency / (scale or np.abs(saliency).max() or 1)).astype(np.float32)
 
 
-def _paint(values: NDArray[np.float32], kind: MapKind) -> Image.Image:
+def _paint(values: NDArray[np.float32], kind: MapKind, opacity: float = 1) -> Image.Image:
     position = (values + 1) / 2 if kind == "signed" else values
-    indexed = Image.fromarray(np.rint(position * 254).astype(np.uint8))
-    indexed.putpalette(_palette(kind), "RGBA")
+    indexed = Image.fromarray(np.rint(position.clip(0, 1) * 254).astype(np.uint8))
+    indexed.putpalette(_colours(kind, 255, opacity).tobytes(), "RGBA")
     return indexed.convert("RGBA")
 
 
 @cache
-def _palette(kind: MapKind) -> bytes:
-    """255 colours, the more opaque the farther their value is from 0."""
-    colours = Colormap(COLOURS[kind])(np.linspace(0, 1, 255))
-    strength = np.abs(np.linspace(-1 if kind == "signed" else 0, 1, 255))
-    colours[:, 3] = OPACITY * np.minimum(1, 2 * strength) ** 1.2
-    return np.rint(colours * 255).astype(np.uint8).tobytes()
+def _colours(kind: MapKind, count: int, opacity: float = 1) -> NDArray[np.uint8]:
+    """RGBA, the more opaque the farther their value is from 0."""
+    colours = Colormap(COLOURS[kind])(np.linspace(0, 1, count))
+    strength = np.abs(np.linspace(-1 if kind == "signed" else 0, 1, count))
+    colours[:, 3] = opacity * np.minimum(1, 2 * strength) ** 1.2
+    return np.rint(colours * 255).astype(np.uint8)
 
 
 def _png(picture: Image.Image, kind: MapKind) -> bytes:
     text, file = PngInfo(), BytesIO()
     text.add_text("Description", CAPTIONS[kind])
-    picture.save(file, "PNG", pnginfo=text, compress_level=1)
+    picture.save(file, "PNG", pnginfo=text, compress_level=1, icc_profile=None)
     return file.getvalue()

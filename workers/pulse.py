@@ -5,7 +5,8 @@ from contextlib import contextmanager
 from time import monotonic, sleep
 
 from workers.blackbox.interface import BlackBox
-from workers.methods.interface import Floats, Pixels
+from workers.methods.interface import Floats
+from workers.methods.spaces import Array
 
 SLOW_SECONDS = 1
 
@@ -35,9 +36,9 @@ class Pulse:
 
 class WatchedBox:
     def __init__(self, box: BlackBox, pulse: Pulse) -> None:
-        self._box, self._pulse = box, pulse
+        self._box, self._pulse, self.space = box, pulse, box.space
         self.batch_size, self.concurrency, self.device = box.batch_size, box.concurrency, box.device
 
-    def __call__(self, images: Pixels) -> Floats:
+    def __call__(self, images: Array) -> Floats:
         with self._pulse.in_model():
             return self._box(images)

@@ -1,9 +1,10 @@
 """Where a measurement comes from: a model here, a prediction URL, or a gate."""
 
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 from schemas.endpoints import Endpoint
@@ -28,8 +29,8 @@ from workers.planning import AnyPlan
 
 
 class Weights(NamedTuple):
-    graph: Callable[[], bytes]
-    load: Callable[[bytes], BlackBox]
+    graph: Callable[[], AbstractContextManager[Path]]
+    load: Callable[[Path], BlackBox]
 
 
 @dataclass(frozen=True)
@@ -83,14 +84,9 @@ def remote(endpoint: Endpoint, spec: ModelSpec, turns: Turns | None = None) -> I
             return
         full = spec if isinstance(spec, FullSpec) else discovery.discover(transport, spec)
         caller, probe_calls = Caller(transport, full), 0 if full is spec else len(PROBES)
-        if spec.protocol == "image":
-            yield Source(
-                full, partial(measure_listed, caller, full), probe_calls, url=endpoint.public_url
-            )
-        else:
-            yield Source(
-                full,
-                partial(measure, TensorBox(caller, full), full),
-                probe_calls,
-                url=endpoint.public_url,
-            )
+        run = (
+            partial(measure_listed, caller, full)
+            if spec.protocol == "image"
+            else partial(measure, TensorBox(caller, full), full)
+        )
+        yield Source(full, run, probe_calls, url=endpoint.public_url)

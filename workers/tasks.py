@@ -4,6 +4,9 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from time import monotonic, sleep
 from typing import Any
 
@@ -17,11 +20,13 @@ from schemas.settings import Settings
 from store import Store
 from store.blobs import FULL_WORDS, disk_full
 from store.entries import ENDPOINT, Entry, Lease
+from store.models import MAIN
 from store.turns import SharedTurns
-from workers import images, sources
-from workers.blackbox.hub import built_in_onnx
+from workers import framing, images, sources
+from workers.blackbox.built_in import built_in_file, built_in_onnx
+from workers.blackbox.folders import ModelFolder, download
 from workers.blackbox.onnx_model import OnnxModel
-from workers.blackbox.warm import WarmModels, load_bytes
+from workers.blackbox.warm import WarmModels
 from workers.catalogue import BUILT_IN, find_model
 from workers.evidence.records import record
 from workers.explain import explain
@@ -43,18 +48,24 @@ class Tasks:
     pulse: Pulse
     stopping: Callable[[], bool]
 
-    def check_model(self, revision: str, spec_json: str) -> dict[str, Any]:
-        """Run a new model on test images. Returns its full spec, or a problem."""
+    def check_model(self, revision: str, spec_json: str, hub: str) -> dict[str, Any]:
+        """Run a new model on test images. Returns what its record lacks so far, or a problem."""
         try:
-            with self._open(revision, ModelSpec.model_validate_json(spec_json)) as source:
-                return {"spec": source.spec.model_dump(mode="json")}
+            spec = ModelSpec.model_validate_json(spec_json)
+            if spec.protocol:
+                with self._open(revision, spec) as source:
+                    return {"spec": source.spec.model_dump(mode="json")}
+            found = {"hub": self._fetch(hub, spec, revision)} if hub else {}
+            box = self._loaded(revision, spec)
+            files = {"sha256": box.sha256, "data_files": box.graph.data_files}
+            return {"spec": box.spec.model_dump(mode="json"), **found, **files}
         except Exception as error:
             return {"problem": _for_the_user(error, {}).problem().model_dump()}
 
     def store_built_in(self, model_id: str) -> dict[str, Any]:
         """Put its graph where the API can read it. Returns nothing, or a problem."""
         try:
-            self.store.models.put_file(model_id, built_in_onnx(model_id))
+            self.store.models.put(model_id, {MAIN: built_in_onnx(model_id)})
         except SaliqError as error:
             return {"problem": error.problem().model_dump()}
         return {}
@@ -94,7 +105,7 @@ class Tasks:
                     image = images.decode(self.store.explanations.file(lease.id, "image"))
                     pace = HelperPace(self.store, journal, self.stopping)
                     log.info("Helping.", extra={"explanation": lease.id})
-                    pixels, _ = images.fit(image, source.spec)
+                    pixels, _ = framing.fit(image, source.spec)
                     source.measure(pixels, entry.explanation.request, journal, pace)
 
     def _explain(self, entry: Entry) -> None:
@@ -130,21 +141,43 @@ class Tasks:
 
     @contextmanager
     def _open(self, revision: str, spec: ModelSpec) -> Iterator[sources.Source]:
-        def graph() -> bytes:
-            built_in = revision in BUILT_IN
-            return built_in_onnx(revision) if built_in else self.store.models.file(revision)
-
-        def load(onnx: bytes) -> OnnxModel:
-            with self.pulse.in_model():
-                return load_bytes(onnx, spec, self.settings)
-
         if spec.protocol:
-            with self._connect(self.store.models.file(revision), spec) as source:
+            with self._connect(self.store.models.endpoint(revision), spec) as source:
                 yield source
         else:
-            box = self.warm.get(revision, lambda: load(graph()))
-            weights = sources.Weights(graph, lambda onnx: WatchedBox(load(onnx), self.pulse))
+            box = self._loaded(revision, spec)
+            weights = sources.Weights(
+                partial(self._graph, revision),
+                lambda path: WatchedBox(self._load(path, spec, {}), self.pulse),
+            )
             yield sources.direct(WatchedBox(box, self.pulse), box.spec, box.sha256, weights)
+
+    def _fetch(self, hub: str, spec: ModelSpec, revision: str) -> str:
+        with TemporaryDirectory() as scratch:
+            folder, commit = download(hub, spec, Path(scratch))
+            self.store.models.put(revision, folder.files(MAIN))
+        return commit
+
+    def _loaded(self, revision: str, spec: ModelSpec) -> OnnxModel:
+        def load() -> OnnxModel:
+            with self._graph(revision) as path:
+                return self._load(path, spec, ModelFolder.at(path.parent, path.name).configs)
+
+        return self.warm.get(revision, load)
+
+    def _load(self, path: Path, spec: ModelSpec, configs: dict[str, Path]) -> OnnxModel:
+        with self.pulse.in_model():
+            return OnnxModel(path, spec, self.settings, configs)
+
+    @contextmanager
+    def _graph(self, revision: str) -> Iterator[Path]:
+        """In a folder of its own, where external tensors can name no other file of ours."""
+        if revision in BUILT_IN:
+            with built_in_file(revision) as path:
+                yield path
+        else:
+            with self.store.models.on_disk(revision) as folder:
+                yield folder / MAIN
 
     @contextmanager
     def _connect(self, stored: bytes, spec: ModelSpec) -> Iterator[sources.Source]:

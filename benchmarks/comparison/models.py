@@ -1,11 +1,13 @@
 """The benchmark's models: as black boxes that count their calls, and opened up for white boxes."""
 
+from dataclasses import dataclass
 from functools import cache
 
 from platformdirs import user_cache_path
 
 from schemas.models import ModelSpec
 from service.local import open_model
+from workers.methods.spaces import PIXELS
 
 TIMM = {
     "mobilenet-v3-small": "mobilenetv3_small_100.lamb_in1k",
@@ -14,15 +16,21 @@ TIMM = {
 }
 
 
+@dataclass
 class Counted:
-    def __init__(self, box):
-        self._box, self.calls = box, 0
-        self.spec, self.batch_size, self.device = box.spec, box.batch_size, box.device
-        self.concurrency = 1  # Each core has a process of its own.
+    """A model that takes plain pixels, as the peers give them."""
+
+    box: object
+    calls: int = 0
+    space = PIXELS
+    concurrency = 1  # Each core has a process of its own.
+
+    def __getattr__(self, name):
+        return getattr(self.box, name)
 
     def __call__(self, images):
         self.calls += len(images)
-        return self._box(images)
+        return self.box(self.box.space.place(images))
 
 
 @cache

@@ -18,7 +18,7 @@ def run(name, box, pixels, top, budget, seed, score, **settings):
     def f(images):
         images = np.asarray(images).transpose(0, 3, 1, 2)
         batches = np.split(images, range(BATCH, len(images), BATCH))
-        odds = np.hstack([box(np.array(b, np.float32, order="C"))[:, top] for b in batches])
+        odds = np.hstack([box(box.space.place(np.asarray(b, np.float32)))[:, top] for b in batches])
         return expit(odds) if score == "probability" else odds
 
     np.random.seed(seed)  # noqa: NPY002 (shap has no other seed.)

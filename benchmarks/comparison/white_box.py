@@ -4,7 +4,6 @@ import numpy as np
 
 from benchmarks.comparison.models import network
 from schemas.plans import MaskOptions
-from workers.blackbox.preprocessing import Preprocessor
 from workers.methods.mask_objective import SOFTEN, MaskObjective, Shifts
 
 MASK_OPTIONS = MaskOptions(grid=(28, 28), shift=4)
@@ -20,7 +19,7 @@ def grad_cam(model, box, pixels, top):
 
     net, reshape = network(model), as_picture if model == "vit-tiny" else None
     layer = net.layer4 if model == "resnet-18" else net.blocks[-1]
-    tensor = torch.from_numpy(Preprocessor(box.spec)(pixels[None].copy()))
+    tensor = torch.from_numpy(box.space.place(pixels[None]))
     with GradCAM(net, [layer.norm1 if reshape else layer], reshape) as cam:
         return cam(tensor.requires_grad_(), [ClassifierOutputTarget(top)])[0]
 
@@ -29,14 +28,16 @@ def autograd_mask(model, box, pixels, top):
     """The deletion game as its authors play it: 300 steps of Adam at a rate of 0.1."""
     import torch
 
-    net, preprocess, o = network(model).requires_grad_(False), Preprocessor(box.spec), MASK_OPTIONS
+    net, o = network(model).requires_grad_(False), MASK_OPTIONS
     shifts, rng = Shifts(pixels, o), np.random.default_rng(0)
     # The mask's enlargement is the same linear map along both axes.
-    rows = torch.from_numpy(SOFTEN(np.eye(28, dtype="f")[:, :, None], (224, 1))[:, :, 0].T.copy())
+    rows = torch.from_numpy(
+        SOFTEN(np.eye(28, dtype="f")[:, :, None], (224, 1), np)[:, :, 0].T.copy()
+    )
 
     def chance(probe, u):
         start, end = torch.from_numpy(
-            preprocess(probe.centre + [[[[0]]], [[[1]]]] * probe.direction)
+            box.space.place(probe.centre + [[[[0]]], [[[1]]]] * probe.direction)
         )
         return net((start + (rows @ u @ rows.T) * (end - start))[None]).softmax(1)[0, top]
 
@@ -53,8 +54,8 @@ def autograd_mask(model, box, pixels, top):
 
 def mask_figures(box, pixels, top, u):
     """A mask's objective over 16 fresh shifts, and the share of probability that it leaves."""
-    goal = MaskObjective(MASK_OPTIONS, box(pixels[None].copy())[0, top])
+    goal = MaskObjective(MASK_OPTIONS, box(box.space.place(pixels[None]))[0, top])
     shifts, rng = Shifts(pixels, MASK_OPTIONS), np.random.default_rng(1)
     probes = [shifts.none()] + [shifts.random(rng) for _ in range(16)]
-    left, *losses = (goal.loss(box(probe.compose(u[None]))[0, top]) for probe in probes)
+    left, *losses = (goal.loss(box(probe.compose(u[None], box.space))[0, top]) for probe in probes)
     return {"objective": float(np.mean(losses) + goal.penalty(u)), "left": float(left)}

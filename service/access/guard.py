@@ -17,7 +17,7 @@ from service.access.keyring import Keyring
 from service.access.sites import require_local
 from store.keys import Keys
 
-OPEN_PATHS = "/healthz", "/readyz", "/openapi.json", "/v1/signing-key"
+OPEN_PATHS = "/", "/healthz", "/readyz", "/openapi.json", "/v1/signing-key"
 DOCS = "/docs"
 BURST_SECONDS = 2
 
@@ -56,7 +56,7 @@ class Guard:
             return Caller()
         if not self._settings.require_keys:
             require_local(headers, self._settings.cors_origins)
-        if path in OPEN_PATHS or path.startswith(DOCS):
+        if path in OPEN_PATHS or path.startswith((DOCS, "/dashboard/")):
             return None
         if not self._settings.require_keys and "authorization" not in headers:
             self._count("", None)

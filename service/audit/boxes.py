@@ -8,15 +8,13 @@ from contextlib import suppress
 from io import StringIO
 from pathlib import Path
 
-from charset_normalizer import from_bytes
-
 from schemas.checks import Box
 from schemas.errors import Cause, SaliqError
+from schemas.text import as_text
 
 NAMES = "file", "filename", "image", "name", "path"
 SIZES, CORNERS = ("x", "y", "width", "height"), ("xmin", "ymin", "xmax", "ymax")
 TITLE_ROWS = 20
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def read_boxes(path: Path) -> dict[str, list[Box]]:
@@ -25,8 +23,7 @@ def read_boxes(path: Path) -> dict[str, list[Box]]:
     def refuse(detail: str) -> SaliqError:
         return SaliqError(Cause.INVALID_REQUEST, f"{path.name}: {detail}")
 
-    text = str(from_bytes(path.read_bytes(), cp_isolation=ENCODINGS).best() or "")
-    lines = list(StringIO(text, newline=""))
+    lines = list(StringIO(as_text(path.read_bytes()), newline=""))
     headers = (
         (n, s, _header(line, s)) for n, line in enumerate(lines[:TITLE_ROWS]) for s in ",;\t"
     )

@@ -13,7 +13,11 @@ Spec = Annotated[str, Option(help="The model's spec: JSON, or a JSON file.")]
 Preprocess = Annotated[
     str | None, Option(help="Short for spec.preprocess: imagenet, unit, signed, raw or caffe.")
 ]
-MODEL_HELP = "An id, an ONNX file or a URL."
+Labels = Annotated[
+    Path | None, Option(exists=True, dir_okay=False, help="Short for spec.labels: JSON or text.")
+]
+SOURCES = "an ONNX file, a folder, hf://OWNER/NAME or a prediction URL"
+MODEL_HELP = f"An id, {SOURCES}."
 Method = Annotated[
     str, Option(help="leg-tv, leg, key-mask, meaningful-perturbation, rise, lime or kernel-shap.")
 ]
@@ -30,10 +34,13 @@ Server = Annotated[str | None, Option(help="Use this service, not this machine."
 
 def json_argument(text: str, name: str) -> dict[str, Any]:
     """A JSON object, given in place or as a file's path."""
-    from schemas.json_text import parse_object
+    from schemas.text import parse_object
 
     return parse_object(text if text.lstrip().startswith("{") else Path(text).read_bytes(), name)
 
 
-def spec_argument(spec: str, preprocess: str | None) -> dict[str, Any]:
-    return json_argument(spec, "--spec") | ({"preprocess": preprocess} if preprocess else {})
+def spec_argument(spec: str, preprocess: str | None, labels: Path | None) -> dict[str, Any]:
+    from schemas.labels import from_file
+
+    stated = json_argument(spec, "--spec") | ({"preprocess": preprocess} if preprocess else {})
+    return stated | ({"labels": from_file(labels.read_bytes())} if labels else {})

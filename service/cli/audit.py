@@ -15,6 +15,7 @@ def audit(
     model: Annotated[str, Option(help=a.MODEL_HELP)],
     spec: a.Spec = "{}",
     preprocess: a.Preprocess = None,
+    labels: a.Labels = None,
     method: a.Method = "leg-tv",
     target: a.Target = None,
     contrast: a.Contrast = None,
@@ -54,7 +55,7 @@ def audit(
     stated = {} if max_outside is None else {"max_outside": max_outside, "max_doubtful": 0}
     stated |= {} if max_doubtful is None else {"max_doubtful": max_doubtful}
     limits = Thresholds(**stated, max_failed=max_failed)
-    model_spec = ModelSpec.model_validate(a.spec_argument(spec, preprocess))
+    model_spec = ModelSpec.model_validate(a.spec_argument(spec, preprocess, labels))
     request = AuditRequest.model_validate(
         {"model": model, "method": method, "target": target, "contrast": contrast}
         | {"budget": budget, "seed": seed, "evaluate": evaluate, "sanity_check": sanity_check}

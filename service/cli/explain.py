@@ -13,6 +13,7 @@ def explain(
     model: Annotated[str, Option(help=a.MODEL_HELP)] = "mobilenet-v3-small",
     spec: a.Spec = "{}",
     preprocess: a.Preprocess = None,
+    labels: a.Labels = None,
     method: a.Method = "leg-tv",
     target: a.Target = None,
     contrast: a.Contrast = None,
@@ -33,7 +34,7 @@ def explain(
     from schemas.models import ModelSpec
     from workers.evidence import report
 
-    model_spec = ModelSpec.model_validate(a.spec_argument(spec, preprocess))
+    model_spec = ModelSpec.model_validate(a.spec_argument(spec, preprocess, labels))
     fields = {"method": method, "target": target, "contrast": contrast, "budget": budget}
     request = ExplanationRequest.model_validate(
         {

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, BadParameter, Context, Option, Typer
 
-from service.cli.arguments import Host, Preprocess, Spec, spec_argument
+from service.cli.arguments import MODEL_HELP, Host, Labels, Preprocess, Spec, spec_argument
 
 if TYPE_CHECKING:
     from service.gate.ledger import Ledger
@@ -34,9 +34,10 @@ def _ledger(context: Context, state_dir: Path | None) -> "Ledger":
 @app.callback()
 def gate(
     context: Context,
-    model: Annotated[str | None, Option(help="An ONNX file, a URL or a built-in id.")] = None,
+    model: Annotated[str | None, Option(help=MODEL_HELP)] = None,
     spec: Spec = "{}",
     preprocess: Preprocess = None,
+    labels: Labels = None,
     state_dir: StateDir = None,
     host: Host = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535, help="0 picks a free one.")] = 8100,
@@ -74,7 +75,7 @@ def gate(
         release_evaluation,
         method or [],
     )
-    model_spec = ModelSpec.model_validate(spec_argument(spec, preprocess))
+    model_spec = ModelSpec.model_validate(spec_argument(spec, preprocess, labels))
     server.serve(model, model_spec, policy, _ledger(context, state_dir), host, port, quota)
 
 

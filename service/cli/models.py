@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from service.cli.arguments import Preprocess, Spec, spec_argument
+from service.cli.arguments import SOURCES, Labels, Preprocess, Spec, spec_argument
 
 app = Typer(help="Manage a running service's models.", no_args_is_help=True)
 
@@ -24,15 +24,16 @@ def list_models(server: Server = LOCAL) -> None:
 @app.command()
 def add(
     id: str,
-    source: Annotated[str, Argument(help="An ONNX file or a prediction URL.")],
+    source: Annotated[str, Argument(help=f"This is {SOURCES}.")],
     spec: Spec = "{}",
     preprocess: Preprocess = None,
+    labels: Labels = None,
     server: Server = LOCAL,
 ) -> None:
     """Register a model, and print what was read from it."""
     from service.client import Client
 
-    model = Client(server).add_model(id, spec_argument(spec, preprocess), source)
+    model = Client(server).add_model(id, spec_argument(spec, preprocess, labels), source)
     print(model.model_dump_json(indent=2, exclude={"spec": {"labels"}}))
 
 

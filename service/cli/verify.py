@@ -1,15 +1,17 @@
 """`saliq verify`"""
 
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated
 from zipfile import is_zipfile
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
-from service.cli.arguments import Spec, spec_argument
+from service.cli.arguments import Spec, json_argument
 
 
 def verify(
+    context: Context,
     record: Annotated[
         Path, Argument(exists=True, dir_okay=False, help="A record, a bundle or a manifest.")
     ],
@@ -18,21 +20,31 @@ def verify(
         list[Path] | None, Argument(exists=True, dir_okay=False, help="The image, results, model.")
     ] = None,
     replay: Annotated[bool, Option("--replay", help="Make the map again, and compare.")] = False,
-    model: Annotated[str | None, Option(help="For a replay: an ONNX file or a URL.")] = None,
+    model: Annotated[
+        str | None, Option(help="An ONNX file or folder; for a replay, a URL.")
+    ] = None,
     spec: Spec = "{}",
     tolerance: Annotated[float, Option(min=0, help="As a share of the largest value.")] = 1e-3,
 ) -> None:
     """Check a record's signature and files, offline. The exit status is 0 only if all is well."""
+    from schemas.endpoints import is_url
+    from schemas.models import ModelSpec
     from schemas.records import AUDIT, Provenance
     from service import verification
     from workers.evidence import signing
 
-    signed, bundled = verification.read_record(record)
+    scratch = context.with_resource(TemporaryDirectory(prefix="saliq-"))
+    signed, bundled, graph = verification.read_record(record, Path(scratch))
     statement = signing.verify(signed, key.read_bytes())
-    given = [*bundled.items(), *((path.name, path.read_bytes()) for path in files or [])]
-    if model and not replay:
-        given.append((verification.MODEL, Path(model).read_bytes()))
+    given = [*bundled.items(), *((path.name, path) for path in files or [])]
     known = {verification.identify(statement, *file): file[1] for file in given}
+    if model and not (replay and is_url(model)):
+        from service.local import locate
+
+        graph = locate(model, ModelSpec(file=statement.predicate.get("spec", {}).get("file"))).graph
+    if graph:
+        verification.require_model(statement, graph)
+        known[verification.MODEL] = graph
     if is_zipfile(record):
         verification.whole_bundle(statement, known)
     if statement.predicate_type == AUDIT:
@@ -45,10 +57,9 @@ def verify(
     facts = Provenance(**statement.predicate)
     lines.append(f"Model: {facts.model.name}. {facts.model.basis}")
     if replay:
-        from schemas.models import ModelSpec
         from service.replay import replay as again
 
-        difference = again(facts, known, model, ModelSpec(**spec_argument(spec, None)))
+        difference = again(facts, known, model, ModelSpec(**json_argument(spec, "--spec")))
         outcome = f"The replay differs by {difference:.2g}; the tolerance is {tolerance:g}."
         if not difference <= tolerance:
             raise signing.unverified(outcome)

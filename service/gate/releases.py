@@ -11,7 +11,7 @@ from schemas.gate import ExplainedClass, GateInfo, Release
 from schemas.plans import Plan
 from service.gate.ledger import Ledger
 from service.gate.policy import Policy
-from workers import images, planning
+from workers import framing, images, planning
 from workers.journal import Journal
 from workers.measure import Monitor
 from workers.methods import METHODS
@@ -50,7 +50,7 @@ class Releaser:
         except SaliqError as error:
             raise _discreet(error) if error.cause == Cause.UNKNOWN_CLASS else error from None
         self._policy.check(plan, spec)
-        pixels, _ = images.fit(images.decode(image), spec)
+        pixels, _ = framing.fit(images.decode(image), spec)
         # Whoever knew the draws could solve Σ y·z for every y. They come from the secret and the
         # whole request, so a repeat has the same ones and any other request shares none.
         request = self._model + sha256(pixels.tobytes()).digest() + plan.model_dump_json().encode()

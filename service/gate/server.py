@@ -1,10 +1,7 @@
 """`saliq gate`: one process, no Redis."""
 
 from contextlib import ExitStack, closing
-from hashlib import file_digest
-from pathlib import Path
 
-from schemas.endpoints import Endpoint, is_url
 from schemas.errors import Cause, SaliqError
 from schemas.models import ModelSpec
 from service import http_server
@@ -24,19 +21,10 @@ def serve(
     with ExitStack() as stack:
         listener = stack.enter_context(http_server.listen(host, port))
         source = stack.enter_context(open_source(model, spec))
-        releaser = Releaser(source, _identity(model), policy, ledger)
+        releaser = Releaser(source, source.sha256 or source.url or "", policy, ledger)
         measurements = stack.enter_context(closing(Measurements(releaser)))
         app = create_gate_app(releaser, measurements)
         print(f"The gate is at {http_server.address(listener)}", flush=True)
         if not ledger.all_keys():
             print(f"Its first key, shown only now: {ledger.add_key('first', quota)}", flush=True)
         http_server.run(app, listener)
-
-
-def _identity(model: str) -> str:
-    if is_url(model):
-        return Endpoint.of(model, {}).public_url
-    if not Path(model).is_file():
-        return model
-    with Path(model).open("rb") as file:
-        return file_digest(file, "sha256").hexdigest()

@@ -10,7 +10,8 @@ from schemas.errors import Cause, SaliqError
 from schemas.explanations import Explanation, ExplanationRequest
 from schemas.limits import MAX_IMAGE_BODY_BYTES
 from service import intake
-from service.bodies import documented_body, read_body
+from service.bodies import read_body
+from service.openapi import documented_body
 from service.routes import Calling, Service, Serving, Stored
 from store import Store
 from store.audits import AuditEntry, Item, no_audit
@@ -37,7 +38,9 @@ Existing = Annotated[AuditEntry, Depends(_existing)]
 
 
 @router.post("", status_code=201, max_body_size=2**20)
-def begin(asked: AuditRequest, response: Response, service: Serving, caller: Calling) -> Audit:
+def begin_audit(
+    asked: AuditRequest, response: Response, service: Serving, caller: Calling
+) -> Audit:
     """Begin an audit. Its images follow, one request each."""
     _, revision, _ = intake.admit(service, ExplanationRequest(**asked.model_dump()))
     audit = Audit(request=asked)
@@ -63,7 +66,7 @@ def get_audit(entry: Existing) -> Audit:
     "/{id}/images",
     status_code=202,
     max_body_size=MAX_IMAGE_BODY_BYTES,
-    openapi_extra=documented_body(AuditImage, "image", needed=True),
+    openapi_extra=documented_body(AuditImage, "image"),
 )
 async def add_image(request: Request, entry: Existing, service: Serving) -> Explanation:
     """Safe to repeat. A changed image, or one that failed, replaces the earlier one of its name."""

@@ -1,17 +1,22 @@
 """The signing key, and what is put together from an explanation's record."""
 
+from contextlib import ExitStack
 from functools import partial
-from io import BytesIO
+from pathlib import PurePosixPath
+from tempfile import TemporaryFile
 from zipfile import ZipFile
 
 from fastapi import APIRouter, Response
-from fastapi.responses import HTMLResponse, PlainTextResponse
+from fastapi.responses import HTMLResponse, PlainTextResponse, StreamingResponse
+from starlette.background import BackgroundTask
 
 from schemas.errors import Cause, Problem, SaliqError
 from schemas.explanations import Explanation
+from schemas.records import BUNDLED_MODEL
 from service.intake import DECODING
 from service.routes import Calling, Existing, Stored, require_result
 from store import Store
+from store.models import MAIN
 from workers.catalogue import find_model
 from workers.evidence import report, signing
 
@@ -38,26 +43,38 @@ def explanation_report(explanation: Existing, store: Stored) -> HTMLResponse:
     responses={200: {"content": {"application/zip": {}}}},
 )
 def bundle(explanation: Existing, store: Stored, caller: Calling, model: bool = False) -> Response:
-    """The record and all that it names. With `model`, which takes an admin, the ONNX file too."""
+    """The record and all that it names. With `model`, which takes an admin, the ONNX files too."""
     require_result(explanation)
     if model and not caller.admin:
         raise SaliqError(Cause.FORBIDDEN, "Exporting a model takes an admin key.")
     read = partial(store.explanations.file, explanation.id)
-    with ZipFile(file := BytesIO(), "w") as archive:
-        archive.writestr("record", record := read("record"))
-        for name in signing.read(record).digests:
-            archive.writestr(name, read(name))
-        if model:
-            archive.writestr("model.onnx", _onnx(store, explanation))
-    headers = {"Content-Disposition": f'attachment; filename="{explanation.id}.zip"'}
-    return Response(file.getvalue(), headers=headers, media_type="application/zip")
+    with ExitStack() as stack:
+        with ZipFile(file := stack.enter_context(TemporaryFile()), "w") as archive:
+            archive.writestr("record", record := read("record"))
+            for name in signing.read(record).digests:
+                archive.writestr(name, read(name))
+            if model:
+                _add_model(archive, store, explanation)
+        headers = {
+            "Content-Disposition": f'attachment; filename="{explanation.id}.zip"',
+            "Content-Length": str(file.tell()),
+        }
+        file.seek(0)
+        pieces, closing = (
+            iter(partial(file.read, 2**20), b""),
+            BackgroundTask(stack.pop_all().close),
+        )
+    return StreamingResponse(pieces, 200, headers, "application/zip", closing)
 
 
-def _onnx(store: Store, explanation: Explanation) -> bytes:
+def _add_model(archive: ZipFile, store: Store, explanation: Explanation) -> None:
     entry = store.explanations.find(explanation.id)
     model = find_model(store, explanation.request.model or "")
     if not entry or not model or model.revision != entry.revision or model.url:
         raise SaliqError(Cause.CONFLICT, "Its model is behind a URL, or has been deleted.")
     if model.source == "built-in" and (reply := store.queue.ask("store_built_in", model.id)):
         raise Problem(**reply["problem"]).error()
-    return store.models.file(model.revision)
+    with store.models.on_disk(model.revision) as folder:
+        archive.write(folder / MAIN, BUNDLED_MODEL)
+        for name in model.data_files:
+            archive.write(folder / name, PurePosixPath(BUNDLED_MODEL).parent / name)

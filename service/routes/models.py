@@ -1,21 +1,21 @@
 """/v1/models"""
 
-from hashlib import sha256
-from typing import Any
+from collections.abc import Mapping
 from uuid import uuid4
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from schemas.endpoints import HostRule
 from schemas.errors import Cause, Problem, SaliqError
 from schemas.explanations import now
 from schemas.limits import MAX_MODEL_BYTES
 from schemas.models import Model, ModelList, ModelUpload
-from service.bodies import documented_body, read_body
-from service.routes import Calling, Serving, Stored
-from store import Store
-from store.models import id_taken
+from service.bodies import read_parts, validated
+from service.openapi import documented_body
+from service.routes import Calling, Service, Serving, Stored
+from store.blobs import Content
+from store.models import MAIN, id_taken
+from workers.blackbox.model_files import laid_out
 from workers.blackbox.remote.protocols import admit_url
 from workers.catalogue import built_in_models, find_model
 
@@ -32,30 +32,41 @@ async def _require_admin(caller: Calling) -> None:
     dependencies=[Depends(_require_admin)],
     status_code=201,
     max_body_size=MAX_MODEL_BYTES,
-    openapi_extra=documented_body(ModelUpload, "file", needed=False),
+    openapi_extra=documented_body(ModelUpload, "file", several=True),
 )
 async def add_model(request: Request, response: Response, service: Serving) -> Model:
-    """Register an ONNX file or a URL. The reply comes once a worker has tried it on test images."""
-    upload, file = await read_body(request, ModelUpload, "file")
-    if bool(file) == bool(upload.url):
-        raise SaliqError(Cause.INVALID_REQUEST, "Give either an ONNX `file` or a `url`.")
-    response.headers["Location"] = f"{router.prefix}/{upload.id}"
-    return await run_in_threadpool(_register, service.store, service.hosts, upload, file)
+    """Register ONNX files, a hub repository or a URL, once a worker has tried it on test images.
+
+    Repeat `file` for external weights, config files and `labels.txt` or `labels.json`.
+    """
+    async with read_parts(request, "file") as (fields, parts):
+        upload = validated(request, ModelUpload, fields)
+        if sum(map(bool, (parts, upload.url, upload.hub))) != 1:
+            raise SaliqError(
+                Cause.INVALID_REQUEST, "Give either an ONNX `file` in a form, a `hub` or a `url`."
+            )
+        response.headers["Location"] = f"{router.prefix}/{upload.id}"
+        files = {part.filename or "": part.file for part in parts}
+        if len(files) < len(parts):
+            raise SaliqError(Cause.INVALID_REQUEST, "file: each needs a name of its own.")
+        return await run_in_threadpool(_register, service, upload, files)
 
 
-def _register(store: Store, hosts: HostRule, upload: ModelUpload, file: bytes) -> Model:
+def _register(service: Service, upload: ModelUpload, files: Mapping[str, Content]) -> Model:
+    store, spec, revision = service.store, upload.spec, uuid4().hex
     if find_model(store, upload.id):
         raise id_taken(upload.id)
-    spec, revision = upload.spec, uuid4().hex
     if upload.url:
-        endpoint, spec = admit_url(upload.url, spec, hosts)
-        file = endpoint.model_dump_json().encode()
-        origin: dict[str, Any] = {"source": "url", "url": endpoint.public_url}
+        endpoint, spec = admit_url(upload.url, spec, service.hosts)
+        files = {MAIN: endpoint.model_dump_json().encode()}
+        origin = {"source": "url", "url": endpoint.public_url}
     else:
-        origin = {"source": "upload", "sha256": sha256(file).hexdigest()}
         spec.require_local()
-    with store.models.draft(revision, file):
-        reply = store.queue.ask("check_model", revision, spec.model_dump_json())
+        files = files and laid_out(files, spec.file, MAIN)
+        origin = {"source": "upload" if files else "hub"}
+    with store.models.draft(revision, files):
+        stated = spec.model_dump_json(exclude_unset=True)  # Config files may fill in the rest.
+        reply = store.queue.ask("check_model", revision, stated, upload.hub or "")
         if "problem" in reply:
             raise Problem(**reply["problem"]).error()
         model = Model(id=upload.id, created_at=now(), revision=revision, **origin | reply)

@@ -28,7 +28,7 @@ def signed_links(
     """Links to its files that need no key, for a short time."""
     require_result(explanation)
     expiry = now().replace(microsecond=0) + timedelta(seconds=seconds + 1)
-    paths = {link: explanation.links[link] for link in (*explanation.files, "report")}
+    paths = {link: explanation.links[link] for link in (*explanation.files, "preview", "report")}
     signed = {
         link: links.signed(store.keys, p, int(expiry.timestamp())) for link, p in paths.items()
     }

@@ -8,8 +8,9 @@ from fastapi.concurrency import run_in_threadpool
 from schemas.explanations import Explanation, ExplanationRequest
 from schemas.keys import WebhookSecret
 from schemas.limits import MAX_IMAGE_BODY_BYTES
-from service.bodies import documented_body, read_body
+from service.bodies import read_body
 from service.intake import accept
+from service.openapi import documented_body
 from service.routes import Calling, Serving, Stored
 from service.routes.waiting import PREFER, after_wait, seconds_to_wait
 
@@ -26,8 +27,7 @@ IdempotencyKey = Annotated[
     status_code=202,
     responses={200: {"model": Explanation, "description": "It has ended"}},
     max_body_size=MAX_IMAGE_BODY_BYTES,
-    openapi_extra=documented_body(ExplanationRequest, "image", needed=True)
-    | {"parameters": [PREFER]},
+    openapi_extra=documented_body(ExplanationRequest, "image") | {"parameters": [PREFER]},
 )
 async def submit(
     request: Request,

@@ -9,7 +9,7 @@ from redis import RedisError
 
 from schemas.explanations import Explanation
 from schemas.limits import MAX_WAIT_SECONDS
-from service.routes import service_of
+from service.routes import Service, service_of
 
 PREFER = {
     "name": "Prefer",
@@ -25,8 +25,14 @@ def seconds_to_wait(request: Request) -> int:
 
 
 async def after_wait(request: Request, explanation: Explanation) -> Explanation:
-    if not explanation.ended and (seconds := seconds_to_wait(request)):
-        service = await service_of(request)
+    if seconds := seconds_to_wait(request):
+        return await ended_within(await service_of(request), explanation, seconds)
+    return explanation
+
+
+async def ended_within(service: Service, explanation: Explanation, seconds: int) -> Explanation:
+    """Or else as it then stands."""
+    if not explanation.ended:
         changes = service.store.changes.follow(explanation.id, service.stopping.is_set)
         with suppress(TimeoutError, RedisError):  # Either way the explanation has been accepted.
             async with asyncio.timeout(seconds), aclosing(changes):

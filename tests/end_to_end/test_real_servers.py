@@ -1,8 +1,10 @@
+import subprocess
+
 import pytest
 
 from tests.support import toys
 from tests.support.endpoints import V1, V2
-from tests.support.servers import model_server
+from tests.support.servers import environment, model_server
 
 SPEC = {"preprocess": "unit", "size": [toys.SIZE, toys.SIZE]}
 
@@ -30,3 +32,11 @@ def test_kserve_gives_the_uploads_map(api, uploaded, kserve, path, stated, binar
 def test_mlserver_gives_the_uploads_map_in_json(api, uploaded):
     with model_server("mlserver", toys.conv_onnx()) as url:
         check(api, uploaded, url + V2, {}, binary=False)
+
+
+def test_kserves_own_client_gets_an_explanation(api, planted):
+    code = f"""import asyncio, kserve
+client = kserve.InferenceRESTClient(kserve.RESTConfig(protocol="v1"))
+call = client.explain("{api.url}", "{planted}", {{"instances": [[[[0.5] * 24] * 24] * 3]}})
+print(len(asyncio.run(call)["explanations"][0]["map"]))"""
+    assert subprocess.check_output([environment("kserve") / "python", "-c", code]) == b"24\n"

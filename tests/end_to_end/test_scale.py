@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from tests.support import toys
-from tests.support.processes import LONG, assert_problem, until
+from tests.support.hub import save_model
+from tests.support.processes import LONG, assert_problem, saliq, until
 from tests.support.s3 import s3_bucket
 
 
@@ -59,7 +60,10 @@ def test_workers_share_an_s3_store(cluster, tmp_path, uploaded):
             np.testing.assert_array_equal(api.array(explanation), uploaded[1])
         for explanation in done[1:]:
             api.delete(explanation["links"]["self"])
-        api.delete(f"/v1/models/{model}")
+        folder = save_model(tmp_path / "export")
+        assert saliq("models", "add", "apart", folder, "--server", api.base_url).returncode == 0
+        for name in (model, "apart"):
+            api.delete(f"/v1/models/{name}")
         assert {file["path"].split("/")[2] for file in bucket.list().collect()} == {done[0]["id"]}
         server.kill()
         server.wait()

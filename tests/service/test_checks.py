@@ -5,8 +5,9 @@ from html.parser import HTMLParser
 from io import BytesIO
 
 import numpy as np
+import onnx
 import pytest
-from onnx import helper, load_from_string, numpy_helper
+from onnx import helper, numpy_helper
 from PIL import Image
 
 from tests.support import toys
@@ -17,14 +18,15 @@ from workers.evidence.outside import read_mask
 HOSTILE = '<script>alert("x")</script>'
 
 
-def test_layers_turn_random_from_the_output_down():
-    def weights(file):
-        return {t.name: numpy_helper.to_array(t) for t in load_from_string(file).graph.initializer}
+@pytest.mark.parametrize("apart", [False, True])
+def test_layers_turn_random_from_the_output_down(tmp_path, apart):
+    def weights(path):
+        return {t.name: numpy_helper.to_array(t) for t in onnx.load(path).graph.initializer}
 
-    original, stages = weights(toys.conv_onnx()), list(scrambled(toys.conv_onnx(), 5, seed=0))
-    changed = [
-        {n for n, w in weights(file).items() if (w != original[n]).any()} for _, file in stages
-    ]
+    path = tmp_path / "model.onnx"
+    onnx.save(onnx.load_from_string(toys.conv_onnx()), path, save_as_external_data=apart)
+    original, stages = weights(path), [(n, weights(at)) for n, at in scrambled(path, 5, seed=0)]
+    changed = [{n for n, w in each.items() if (w != original[n]).any()} for _, each in stages]
     assert ([layers for layers, _ in stages], changed) == ([1, 2], [{"w"}, {"w", "k"}])
 
 

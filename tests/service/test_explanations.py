@@ -143,6 +143,8 @@ def test_bad_input_is_refused_at_submission(api, planted, fields, cause, words):
         ({"content": rb'{"model": "\ud800"}'}, "not valid JSON"),
         ({"json": {"model": "m", "image": 5}}, "base64"),
         ({"data": {"model": "m", "image": "cat.jpg"}}, "image=@"),
+        ({"files": {"model": (None, "m"), "image": (None, "cat.jpg")}}, "send it as a file"),
+        ({"json": {"model": "m", "target": True}}, "target"),
     ],
 )
 def test_a_malformed_body_is_refused(api, body, words):
@@ -178,7 +180,10 @@ def test_every_reference_in_the_openapi_document_resolves(api):
     assert "#/components/schemas/ModelSpec" in referenced
     assert referenced <= defined
     body = reply.json()["paths"]["/v1/models"]["post"]["requestBody"]["content"]["application/json"]
-    assert body["schema"]["properties"]["spec"]["properties"]["headers"]["writeOnly"]
+    schemas = reply.json()["components"]["schemas"]
+    upload = schemas[body["schema"]["$ref"].split("/")[-1]]
+    spec = schemas[upload["properties"]["spec"]["$ref"].split("/")[-1]]
+    assert spec["properties"]["headers"]["writeOnly"]
 
 
 def test_an_unknown_route_is_a_problem_too(api):

@@ -1,15 +1,74 @@
+import json
 import os
 import subprocess
 from pathlib import Path
 
+from tests.support import toys
 from tests.support.processes import ROOT, SALIQ, serving, until
+from tests.support.servers import environment
+
+GENERATED_CLIENT = """
+import sys
+from saliq_client import Client
+from saliq_client.api.explanations import poll, submit
+from saliq_client.api.results import map_json
+from saliq_client.models import ExplanationRequestForm, LegOptionsIn
+from saliq_client.types import File
+
+client, options = Client(sys.argv[1]), LegOptionsIn(grid=[8, 8])
+body = ExplanationRequestForm(image=File(open("a.png", "rb"), "a.png"), model=sys.argv[2])
+body.options = options
+job = submit.sync(client=client, body=body)
+job = poll.sync(job.id, client=client, prefer="wait=60")
+assert job.result.target.index == 1
+print(map_json.sync_detailed(job.id, client=client).content.decode())
+"""
+
+
+def test_a_generated_client_gets_a_map(api, planted, tmp_path):
+    programs = environment("generator")
+    files = dict.fromkeys(
+        ["image/png", "image/jpeg", "application/zip"], "application/octet-stream"
+    )
+    config = {"post_hooks": [], "content_type_overrides": files}  # It knows no other binary type.
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    flags = ["--url", api.url + "/openapi.json", "--config", "config.json", "--fail-on-warning"]
+    made = subprocess.run(
+        [programs / "openapi-python-client", "generate", "--meta", "none", *flags],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+    )
+    assert made.returncode == 0, made.stdout + made.stderr
+    (tmp_path / "a.png").write_bytes(toys.photo())
+    command = [programs / "python", "-c", GENERATED_CLIENT, api.url, planted]
+    found = json.loads(subprocess.check_output(command, cwd=tmp_path))
+    assert found["map"] == api.array(api.explain(planted, options={"grid": [8, 8]})).tolist()
+
+
+def test_every_request_has_an_example_and_those_that_need_nothing_else_work(api):
+    paths = api.get("/openapi.json").json()["paths"]
+    for operation in (each for methods in paths.values() for each in methods.values()):
+        bodies = operation.get("requestBody", {}).get("content", {}).values()
+        for part in (*operation.get("parameters", []), *bodies):
+            assert part["example"] is not None, (operation["operationId"], part)
+
+    def send(path, id=""):
+        body = paths[path]["post"]["requestBody"]["content"]["application/json"]["example"]
+        reply = api.post(path.format(id=id), json=body)
+        assert reply.is_success, reply.text
+        return reply.json()
+
+    for job in send("/v1/explanations"), send("/v1/audits/{id}/images", send("/v1/audits")["id"]):
+        assert api.poll(job, wait=100)["status"] == "succeeded"
+    assert send("/v1/models/{id}:explain", "mobilenet-v3-small")["explanations"][0]["map"]
 
 
 def test_schemathesis_finds_no_fault(tmp_path):
     """With keys the service may call no host, so the URLs that are made up lead nowhere."""
     with serving(tmp_path, env={"SALIQ_REQUIRE_KEYS": "true", "SALIQ_RATE_LIMIT": "1e6"}) as api:
         api.take_first_key()
-        model = api.model()
+        model = api.model(labels=["nothing", "tabby", "other corner"])
         done = api.explain(model, evaluate=True, method="meaningful-perturbation")
         (tmp_path / "real-id.toml").write_text(
             f"""[[operations]]

@@ -115,7 +115,8 @@ def test_a_signed_map_that_the_model_did_not_make_fails_its_replay(api, planted,
     statement.predicate["plan"]["seed"] = 1
     (tmp_path / "record").write_bytes(signing.sign(statement, private))
     (tmp_path / "key.pem").write_bytes(public_pem(private))
-    files = [tmp_path / name for name in ("record", "image", "map.npy", "arrays.npz", "model.onnx")]
+    names = "record", "image", "map.npy", "arrays.npz", "model/model.onnx"
+    files = [tmp_path / name for name in names]
     assert "REFUSED: The replay differs" in verify(
         *files, "--key", tmp_path / "key.pem", "--replay"
     )

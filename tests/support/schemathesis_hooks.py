@@ -5,6 +5,8 @@ from base64 import b64encode
 
 import schemathesis
 
+from schemas.limits import MAX_BUDGET
+from service.openapi import MODEL as EXAMPLE_MODEL
 from tests.support import toys
 
 
@@ -18,3 +20,15 @@ def before_call(context, case, kwargs):
             "model": os.environ["MODEL"],
             "budget": budget and min(budget, 1000),
         }
+    if case.operation.label.endswith(":explain") and case.path_parameters["id"] == EXAMPLE_MODEL:
+        case.path_parameters["id"] = os.environ["MODEL"]
+    if isinstance(case.body, dict):  # The examples would keep a real network busy.
+        if case.body.get("model") == EXAMPLE_MODEL:
+            case.body["model"] = os.environ["MODEL"]
+        for plan in (case.body, case.body.get("parameters")):
+            if (
+                isinstance(plan, dict)
+                and type(n := plan.get("budget")) is int
+                and 1000 < n <= MAX_BUDGET
+            ):
+                plan["budget"] = 1000

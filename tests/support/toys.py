@@ -15,6 +15,7 @@ from workers import planning
 from workers.blackbox.onnx_session import CPU, ort
 from workers.journal import Journal
 from workers.measure import measure
+from workers.methods.spaces import PIXELS
 
 SIZE = 24
 PLANTED = (slice(4, 10), slice(14, 20))
@@ -30,6 +31,7 @@ class FunctionBox:
     concurrency: int = 1
     device: str = "cpu"
     calls: int = 0
+    space: object = PIXELS
 
     def __call__(self, images):
         self.calls += len(images)
@@ -51,7 +53,7 @@ def spec_for(image, **fields):
 
 def run(box, image, journal=None, monitor=lambda progress: None, spec=None, **fields):
     """Measure and estimate class 1. Returns the saliency and a `Run`."""
-    box = box if isinstance(box, FunctionBox) else FunctionBox(box)
+    box = box if hasattr(box, "space") else FunctionBox(box)
     spec = spec or spec_for(image)
     plan = planning.complete(Plan(**{"target": 1} | fields), spec)
     measured = measure(box, spec, image, plan, Journal() if journal is None else journal, monitor)
@@ -78,14 +80,17 @@ def photo(width=SIZE, height=SIZE):
     return encode(Image.fromarray(levels).resize((width, height)))
 
 
-def bomb():
-    """A small PNG that says that it has 2,500 megapixels."""
-
+def png(width, height, bits, rows):
     def chunk(kind, data):
         return pack(">I", len(data)) + kind + data + pack(">I", zlib.crc32(kind + data))
 
-    header = chunk(b"IHDR", pack(">IIBBBBB", 50_000, 50_000, 8, 2, 0, 0, 0))
-    return b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", zlib.compress(bytes(10**7)))
+    header = chunk(b"IHDR", pack(">IIBBBBB", width, height, bits, 2, 0, 0, 0))
+    return b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", zlib.compress(rows)) + chunk(b"IEND", b"")
+
+
+def bomb():
+    """A small PNG that says that it has 2,500 megapixels."""
+    return png(50_000, 50_000, 8, bytes(10**7))
 
 
 def planted_weights():
@@ -159,3 +164,7 @@ def predictor(onnx):
 
 def correlation(a, b):
     return np.corrcoef(a.ravel(), b.ravel())[0, 1]
+
+
+def on_pixels(box, images):
+    return box(box.space.place(images))

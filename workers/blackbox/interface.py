@@ -2,7 +2,8 @@
 
 from typing import Protocol
 
-from workers.methods.interface import Floats, Pixels
+from workers.methods.interface import Floats
+from workers.methods.spaces import Array, Space
 
 
 class BlackBox(Protocol):
@@ -18,5 +19,9 @@ class BlackBox(Protocol):
     def device(self) -> str | None:
         """Where the model really runs, if that is known."""
 
-    def __call__(self, images: Pixels) -> Floats:
+    @property
+    def space(self) -> Space:
+        """Where and in which units it wants its images."""
+
+    def __call__(self, images: Array) -> Floats:
         """Each class's log-odds, images × classes. It may overwrite `images`."""

@@ -3,13 +3,18 @@
 import ctypes
 import os
 from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import onnxruntime as ort
 from onnx import TensorProto, helper
 from threadpoolctl import threadpool_limits
 
 from schemas.errors import Cause, SaliqError
+from workers.methods.spaces import Array
 
 CPU = "CPUExecutionProvider"
 CUDA = "CUDAExecutionProvider"
@@ -43,6 +48,18 @@ def chosen_device(device: str) -> str:
             "It needs an NVIDIA driver and saliq's gpu extra.",
         )
     return "cuda" if device != "cpu" and cuda_works() else "cpu"
+
+
+def array_module(device: str) -> Any:
+    """What composes the batches. Without CuPy a GPU gets them from main memory."""
+    return import_module("cupy") if device == "cuda" and find_spec("cupy") else np
+
+
+def hand_over(batch: Array) -> ort.OrtValue:
+    """The batch where it lies, without a copy."""
+    if not isinstance(batch, np.ndarray):  # ONNX Runtime's stream does not wait for CuPy's.
+        array_module("cuda").cuda.get_current_stream().synchronize()
+    return ort.OrtValue.from_dlpack(batch)
 
 
 def open_session(path: Path, device: str) -> ort.InferenceSession:

@@ -21,7 +21,12 @@ def refuse(detail: str) -> SaliqError:
 
 def input_spec(spec: ModelSpec, shape: Sequence[int | None], dtype: str) -> InputSpec:
     """The spec, with what the input's shape (None where it is free) and type add to it."""
-    if len(shape) != 4 or dtype not in get_args(Dtype):
+    plain = len(shape) == 3 and shape[0] != 3 and (all(shape[1:]) or spec.layout == "nhw")
+    if plain and spec.layout in (None, "nhw") and spec.channels != 3 and shape[2] != 3:
+        one_channel = spec.model_copy(update={"layout": "nchw"})
+        whole = input_spec(one_channel, [shape[0], 1, *shape[1:]], dtype)
+        return whole.model_copy(update={"layout": "nhw"})
+    if len(shape) != 4 or spec.layout == "nhw" or dtype not in get_args(Dtype):
         raise refuse(
             f"The model's input is {dtype} of shape {list(shape)}. An image classifier is needed: "
             f"batch × channels × height × width, or channels last, in {', '.join(get_args(Dtype))}."
@@ -64,9 +69,12 @@ def full_spec(spec: InputSpec, scores: Floats, last_operator: str | None = None)
     """Add the classes and the kind of output, from the scores of the probe images."""
     output = spec.output or infer_output(scores, last_operator)
     classes = log_odds(scores, output).shape[1]
-    if spec.labels is not None and len(spec.labels) != classes:
-        raise refuse(f"spec.labels has {len(spec.labels)} entries, for {classes} classes.")
-    return FullSpec(**dict(spec) | {"output": output, "classes": classes})
+    labels = spec.labels
+    if labels and len(labels) == scores.shape[1] == 1:
+        labels = [f"not {labels[0]}", labels[0]]
+    if labels is not None and len(labels) != classes:
+        raise refuse(f"spec.labels has {len(labels)} entries, for {classes} classes.")
+    return FullSpec(**dict(spec) | {"output": output, "classes": classes, "labels": labels})
 
 
 def probe_images(spec: InputSpec) -> Pixels:

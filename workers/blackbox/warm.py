@@ -2,20 +2,8 @@
 
 from collections import OrderedDict
 from collections.abc import Callable
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from schemas.models import ModelSpec
-from schemas.settings import Settings
 from workers.blackbox.onnx_model import OnnxModel
-
-
-def load_bytes(onnx: bytes, spec: ModelSpec, settings: Settings) -> OnnxModel:
-    """Load from an otherwise empty folder, where external tensors can name no file of ours."""
-    with TemporaryDirectory(prefix="saliq-") as folder:
-        path = Path(folder, "model.onnx")
-        path.write_bytes(onnx)
-        return OnnxModel(path, spec, settings)
 
 
 class WarmModels:

@@ -1,13 +1,12 @@
 """How much of a map lies outside the place where the model should look."""
 
-from base64 import b64decode
-
 import numpy as np
 from PIL import Image
 
 from schemas.checks import Expected
 from schemas.errors import Cause, SaliqError
 from schemas.explanations import Region
+from schemas.text import from_base64
 from workers import images
 from workers.methods.interface import Floats
 
@@ -38,8 +37,8 @@ def inside(
         covered = np.maximum(covered, np.outer(down, across))
     if expected.mask is not None:
         try:
-            mask = read_mask(b64decode(expected.mask.rpartition(",")[2]))
-        except (ValueError, SaliqError):
+            mask = read_mask(from_base64(expected.mask, "mask"))
+        except SaliqError:
             raise _refuse("the mask is not an image in base64.") from None
         if not mask.getbbox():
             raise _refuse("the mask is black all over.")

@@ -1,10 +1,11 @@
 """What the HTML reports share. Each is one file, with no script and nothing fetched."""
 
-from base64 import b64encode
 from io import BytesIO
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image
+
+from workers import pictures
 
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
@@ -22,7 +23,5 @@ TEMPLATES.filters["figure"] = lambda value: "" if value is None else f"{value:.3
 
 def inline(picture: Image.Image | bytes, side: int = 640) -> str:
     """A data: URL of the picture, no larger than that."""
-    small = (Image.open(BytesIO(picture)) if isinstance(picture, bytes) else picture).convert("RGB")
-    small.thumbnail((side, side))
-    small.save(file := BytesIO(), "JPEG", quality=88, subsampling=0)
-    return "data:image/jpeg;base64," + b64encode(file.getvalue()).decode()
+    opened = Image.open(BytesIO(picture)) if isinstance(picture, bytes) else picture
+    return pictures.data_url(pictures.jpeg(opened, side), "jpeg")

@@ -1,40 +1,30 @@
 """report.html for one explanation. All that it says comes from the signed record and its files."""
 
 import json
-from collections.abc import Callable, Sequence
-from io import BytesIO
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from schemas.evaluations import AllCurves
 from schemas.records import Provenance
-from workers import images, pictures
+from schemas.views import Adjustment
+from workers import images, pictures, views
 from workers.evidence import signing
 from workers.evidence.pages import TEMPLATES, inline
-from workers.evidence.trust import clear_cells
-from workers.methods.upsampling import upsample
 
 
-def render(read: Callable[[str], bytes]) -> bytes:
-    """`read` gives the explanation's `record`, its `image` and its other files."""
+def render(read: views.Read) -> bytes:
     statement = signing.read(record := read("record"))
     facts, digests = Provenance(**statement.predicate), statement.digests
-    result, image = facts.result, images.decode(read("image"))
+    result, image = facts.result, images.decode(read("image"), pictures.SIDE)
     figures = {
         "The image": inline(image),
         pictures.CAPTIONS[result.picture_kind]: inline(read("overlay.png")),
     }
-    arrays = np.load(BytesIO(read("arrays.npz")))
-    if "standard_error" in arrays:
-        clear = clear_cells(arrays["leg"], arrays["standard_error"]).any(axis=0).astype(float)
-        shown = (
-            arrays["signed"]
-            if result.picture_kind == "signed"
-            else np.load(BytesIO(read("map.npy")))
-        )
-        shown = shown * upsample(clear, shown.shape, smooth=False)
-        certain = pictures.overlay(image, result.region, shown, result.picture_kind)
+    if result.trust and result.trust.above_error_bars is not None:
+        shown, scale = views.adjusted(read, facts, Adjustment(clear_only=True))
+        certain = pictures.overlay(image, result.region, shown, result.picture_kind, scale)
         figures["Only the cells above their error bars"] = inline(certain)
     if "perturbed.png" in digests:
         figures["The model's input under the mask"] = inline(read("perturbed.png"))

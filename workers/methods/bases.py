@@ -4,21 +4,22 @@ pixel   centre = x₀, direction = one colour channel; each channel is estimated
 mask    centre = ref + α·(x₀ − ref), direction = x₀ − ref; several depths are averaged.
 """
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from schemas.plans import Reference
+from workers.methods import upsampling
 from workers.methods.interface import Floats, Pixels, Trial
 from workers.methods.references import reference_for
-from workers.methods.upsampling import enlarge_each, upsample
+from workers.methods.spaces import PIXELS, Array, Space
 
-Enlarge = Callable[[Pixels, tuple[int, int]], Iterable[Pixels]]
-"""From n × rows × columns to n × height × width."""
-
-BLOCKS: Enlarge = partial(upsample, smooth=False)
+Enlarge = Callable[[Array, tuple[int, int], Any], Array]
+"""From n rows of z, the size and `xp`, to n × height × width."""
+BLOCKS: Enlarge = partial(upsampling.enlarge, smooth=False)
 
 
 @dataclass(frozen=True)
@@ -28,10 +29,15 @@ class Probe:
     centre: Pixels
     direction: Pixels
     enlarge: Enlarge
+    _placed: dict[Space, tuple[Array, Array]] = field(default_factory=dict)
 
     @classmethod
     def toward(
-        cls, reference: Pixels, image: Pixels, alpha: float = 0, enlarge: Enlarge = enlarge_each
+        cls,
+        reference: Pixels,
+        image: Pixels,
+        alpha: float = 0,
+        enlarge: Enlarge = upsampling.enlarge,
     ) -> "Probe":
         """x = ref + (α + z)·(x₀ − ref)."""
         direction = image - reference
@@ -40,17 +46,21 @@ class Probe:
     def trial(self, z: Floats, *, mirrored: bool = False) -> Trial:
         return Trial(z, partial(self.compose, mirrored=mirrored), 1 + mirrored)
 
-    def compose(self, z: Floats, *, mirrored: bool = False) -> Pixels:
-        """The images for z (n × rows × columns), each followed by that for −z if `mirrored`."""
-        channels, height, width = self.centre.shape
-        fields = self.enlarge(z.astype(np.float32), (height, width))
-        images = np.empty((len(z), 1 + mirrored, channels, height, width), np.float32)
-        for field, pair in zip(fields, images, strict=True):  # One at a time stays in the cache.
-            change = np.multiply(field, self.direction, out=pair[0])
+    def compose(self, z: Floats, space: Space = PIXELS, *, mirrored: bool = False) -> Array:
+        """The images for the rows of z, each followed by that for −z if `mirrored`."""
+        if space not in self._placed:
+            self._placed[space] = space.place(self.centre), space.place_change(self.direction)
+        xp, (centre, direction) = space.xp, self._placed[space]
+        cells, step = xp.asarray(z.astype(np.float32)), space.at_once(centre)
+        images = xp.empty((len(z), 1 + mirrored, *centre.shape), np.float32)
+        for start in range(0, len(z), step):
+            pairs = images[start : start + step]
+            fields = self.enlarge(cells[start : start + step], centre.shape[1:], xp)
+            change = xp.multiply(fields[:, None], direction, out=pairs[:, 0])
             if mirrored:
-                np.subtract(self.centre, change, out=pair[1])
-            change += self.centre
-        return images.reshape(-1, channels, height, width)
+                xp.subtract(centre, change, out=pairs[:, 1])
+            change += centre
+        return images.reshape(-1, *centre.shape)
 
 
 def pixel_probes(image: Pixels, margin: float) -> list[Probe]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -48,7 +49,8 @@ def probe_for(image: Pixels, plan: Plan) -> Probe:
     options = plan.options_as(SegmentOptions)
     labels = segment(image, options.shape, bend=options.superpixels)
     reference = reference_for(options.reference, image, options.cells)
-    return Probe.toward(reference, image, enlarge=lambda z, size: z.take(labels, axis=1))
+    placed = cache(lambda xp: xp.asarray(labels))
+    return Probe.toward(reference, image, enlarge=lambda z, _, xp: xp.take(z, placed(xp), axis=1))
 
 
 def moments(

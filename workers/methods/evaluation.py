@@ -1,15 +1,17 @@
 """Judging a map: replace its top pixels, a growing share at a time, and watch the model."""
 
 from collections.abc import Callable
-from functools import partial
-from typing import get_args
+from functools import cache
+from typing import Any, get_args
 
 import numpy as np
 from scipy.special import expit
 
 from schemas.evaluations import AllCurves, Curves, Evaluation, Figures, Masking
+from workers.methods.bases import Probe
 from workers.methods.interface import Floats, Objective, Pixels, Saliency, Trial
 from workers.methods.references import blur, mean_colour
+from workers.methods.spaces import Array
 from workers.methods.upsampling import upsample
 
 KEY_SHARES = np.concatenate([np.geomspace(0.002, 0.1, 16), np.linspace(0.1, 1, 24)[1:]])
@@ -79,11 +81,12 @@ def ranks(values: Floats) -> Floats:
 
 def sweep(rank: Floats, shares: Floats, top: Pixels, rest: Pixels) -> Trial:
     """For each share, `top` in that many of the top pixels and `rest` in the others."""
-    return Trial(shares, partial(_cut, rank, top, rest))
+    placed = cache(lambda xp: xp.asarray(rank.astype(np.float32)))
 
+    def chosen(share: Array, _: object, xp: Any) -> Array:
+        return (placed(xp) < share[:, None, None]).astype(np.float32)
 
-def _cut(rank: Floats, top: Pixels, rest: Pixels, shares: Floats) -> Pixels:
-    return np.where(rank < shares[:, None, None, None], top, rest)
+    return Probe.toward(rest, top, enlarge=chosen).trial(shares)
 
 
 def area_sweeps(rank: Floats, image: Pixels) -> list[Trial]:

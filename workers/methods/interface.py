@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from schemas.explanations import MapKind
 from schemas.plans import Plan
+from workers.methods.spaces import Array, Space
 
 Pixels = NDArray[np.float32]
 """Images in 0..1, channels first, before the model's own normalisation."""
@@ -44,7 +45,7 @@ class Trial:
     """A run of perturbed images. They are composed a batch at a time, just before being scored."""
 
     z: Floats
-    compose: Callable[[Floats], Pixels]
+    compose: Callable[[Floats, Space], Array]
     """The images for some rows of z."""
     images_each: int = 1
 

@@ -20,9 +20,9 @@ from schemas.plans import MaskOptions
 from workers.methods.bases import Probe
 from workers.methods.interface import Floats, Pixels
 from workers.methods.references import reference_for
-from workers.methods.upsampling import upsample
+from workers.methods.upsampling import enlarge
 
-SOFTEN = partial(upsample, smooth=False, blur=5 / 8)
+SOFTEN = partial(enlarge, smooth=False, blur=5 / 8)
 """The authors blur a mask of 8-pixel cells by 5 pixels."""
 
 
@@ -75,4 +75,4 @@ class Shifts:
 
     def _at(self, down: int, across: int) -> Probe:
         window = np.s_[:, down : down + self._size[0], across : across + self._size[1]]
-        return Probe(self._start[window].copy(), self._direction[window].copy(), SOFTEN)
+        return Probe(self._start[window], self._direction[window], SOFTEN)

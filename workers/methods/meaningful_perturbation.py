@@ -128,7 +128,7 @@ def _best_strength(
 
 def estimate(aggregate: Aggregate, image: Pixels, plan: Plan, canvas: Canvas) -> Saliency:
     u = aggregate.statistic
-    saliency = SOFTEN(u[0], (canvas.height, canvas.width))
+    saliency = SOFTEN(u, (canvas.height, canvas.width), np)[0]
     perturbed = Shifts(image, plan.options_as(MaskOptions)).none().compose(u)[0].clip(0, 1)
     notes = foresight.notes(aggregate)
     if not notes and not u.any():

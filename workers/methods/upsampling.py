@@ -1,15 +1,16 @@
 """From a grid of cells to pixels."""
 
-from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter
-from scipy.sparse import csr_array
+
+from workers.methods.spaces import Array
 
 Float = TypeVar("Float", np.float32, np.float64)
+BAND = 16
 
 
 def upsample(
@@ -27,17 +28,34 @@ def upsample(
     return enlarged
 
 
-def enlarge_each(
-    cells: NDArray[np.float32], size: tuple[int, int]
-) -> Iterator[NDArray[np.float32]]:
-    """A smooth `upsample` of n × rows × columns, one at a time, which takes half as long."""
-    down = _sparse_weights(cells.shape[1], size[0])
-    return (down @ rows for rows in cells @ _weights(cells.shape[2], size[1], True, 0, "float32"))
+def enlarge(
+    cells: Array, size: tuple[int, int], xp: Any, *, smooth: bool = True, blur: float = 0
+) -> Array:
+    """`upsample` for n × rows × columns in float32, on any device and in half the time.
+
+    A band of pixels depends on only a few rows of cells, so it is multiplied with those alone.
+    """
+    rows, down, across = _bands(cells.shape[1:], size, smooth, blur, xp)
+    bands = down @ xp.take(cells @ across, rows, axis=1)
+    return bands.reshape(len(cells), -1, size[1])[:, : size[0]]
 
 
 @lru_cache(maxsize=64)
-def _sparse_weights(cells: int, pixels: int) -> Any:
-    return csr_array(_weights(cells, pixels, True, 0, "float32").T)
+def _bands(
+    grid: tuple[int, int], size: tuple[int, int], smooth: bool, blur: float, xp: Any
+) -> tuple[Array, ...]:
+    """Each band's rows of cells, their weights in the band, and the weights across."""
+    down, across = (
+        _weights(*axis, smooth, blur, "float32") for axis in zip(grid, size, strict=True)
+    )
+    height = BAND if size[0] > 4 * BAND else size[0]
+    bands = np.pad(down.T, [(0, -size[0] % height), (0, 0)]).reshape(-1, height, grid[0])
+    used = np.count_nonzero(bands, axis=1) > 0
+    first = used.argmax(axis=1)
+    count = (grid[0] - used[:, ::-1].argmax(axis=1) - first).max()
+    rows = np.minimum(first, grid[0] - count)[:, None] + np.arange(count)
+    weights = np.take_along_axis(bands, rows[:, None, :], axis=2)
+    return tuple(xp.asarray(np.ascontiguousarray(each)) for each in (rows, weights, across))
 
 
 @lru_cache(maxsize=64)

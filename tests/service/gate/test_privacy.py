@@ -9,7 +9,7 @@ from schemas.plans import Plan
 from tests.support import toys
 from tests.support.endpoints import V2, endpoint, wiretap
 from tests.support.processes import ROOT, gate
-from workers import images
+from workers import framing, images
 from workers.methods import METHODS
 from workers.methods.interface import Canvas
 from workers.methods.leg_budget import schedule
@@ -104,7 +104,7 @@ def test_the_sum_gives_every_score_to_whoever_knows_z_but_not_through_a_gate(api
     run = schedule(METHODS["leg"].complete(Plan(**fields), canvas), canvas)
     assert (run.probes, run.draws) == (1, 100)
     known_z = np.concatenate([c.draw(run, 0) for c in _chunks(run) if c.frame is not None])
-    pixels, _ = images.fit(images.decode(toys.photo()), toys.spec_for(toys.random_image()))
+    pixels, _ = framing.fit(images.decode(toys.photo()), toys.spec_for(toys.random_image()))
 
     def attack(model):
         """The y that solve the system, and the true ones from the endpoint's own record."""

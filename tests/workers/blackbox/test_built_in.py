@@ -4,11 +4,12 @@ import pytest
 from scipy.special import expit
 
 from schemas.errors import SaliqError
-from schemas.settings import Settings
+from schemas.models import ModelSpec
 from service.all_in_one import SAMPLE
-from workers import images
-from workers.blackbox.hub import built_in_onnx
-from workers.blackbox.warm import load_bytes
+from service.local import open_model
+from tests.support.toys import on_pixels
+from workers import framing, images
+from workers.blackbox.built_in import built_in_onnx
 from workers.catalogue import BUILT_IN, built_in_models
 
 # The sample's top class and probability, as timm 1.0.32 computes them from the same pixels.
@@ -18,8 +19,8 @@ TIMM = {"mobilenet-v3-small": (285, 0.6938), "resnet-18": (285, 0.9950), "resnet
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_a_built_in_model_agrees_with_its_publishers_implementation(name):
     model = built_in_models()[name]
-    pixels, _ = images.fit(images.decode(SAMPLE.read_bytes()), model.spec)
-    (scores,) = load_bytes(built_in_onnx(name), model.spec, Settings())(pixels[None])
+    pixels, _ = framing.fit(images.decode(SAMPLE.read_bytes()), model.spec)
+    (scores,) = on_pixels(open_model(name, ModelSpec()), pixels[None])
     assert (scores.argmax(), expit(scores.max())) == pytest.approx(TIMM[name], abs=1e-3)
 
 

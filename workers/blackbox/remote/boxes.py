@@ -16,7 +16,7 @@ class _Remote:
 
     def __init__(self, caller: Caller, spec: FullSpec) -> None:
         self.batch_size, self.concurrency = caller.batch_size, caller.concurrency
-        self._caller, self._spec = caller, spec
+        self._caller, self._spec, self.space = caller, spec, caller.space
 
 
 class TensorBox(_Remote):

@@ -10,7 +10,8 @@ from schemas.errors import Cause, SaliqError
 from schemas.models import InputSpec
 from workers.blackbox.batches import in_batches, suitable_batch
 from workers.blackbox.outputs import as_scores
-from workers.blackbox.preprocessing import Preprocessor
+from workers.blackbox.preprocessing import as_input, space_of
+from workers.blackbox.probing import probe_images
 from workers.blackbox.remote.protocols import WIRES
 from workers.blackbox.remote.transport import ALL_ATTEMPTS, FEW_ATTEMPTS, RequestFailed, Transport
 from workers.methods.interface import Floats, Pixels
@@ -22,16 +23,19 @@ PERHAPS_TOO_LARGE = (None, 400, 408, 413, 422, 500, 502, 504)
 class Caller:
     def __init__(self, transport: Transport, spec: InputSpec, attempts: int = ALL_ATTEMPTS) -> None:
         self._transport, self._spec, self._attempts = transport, spec, attempts
-        self._wire, self._preprocess = WIRES[spec.protocol], Preprocessor(spec)
+        self._wire, self.space = WIRES[spec.protocol], space_of(spec)
         usual = suitable_batch(spec, 8 if spec.binary else 4)
         self.batch_size = spec.fixed_batch or spec.max_batch or usual
         # Twice the limit, so that the next requests are encoded while these are in flight.
         self.concurrency = 2 * spec.request_limit
         self._limit, self._largest_served = self.batch_size, 1
 
+    def probes(self) -> Pixels:
+        return np.asarray(self.space.place(probe_images(self._spec)))
+
     def rows(self, images: Pixels) -> list[Any]:
-        """What the protocol's decode function gives for each image. `images` is overwritten."""
-        return self._in_batches(self._preprocess(images))
+        """What the protocol's decode function gives for each image in `space`."""
+        return self._in_batches(as_input(images, self._spec))
 
     def scores(self, images: Pixels) -> Floats:
         rows = self.rows(images)

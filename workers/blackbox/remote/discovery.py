@@ -7,7 +7,7 @@ import numpy as np
 import orjson
 
 from schemas.models import FullSpec, InputSpec, ModelSpec
-from workers.blackbox.probing import full_spec, input_spec, probe_images, refuse
+from workers.blackbox.probing import full_spec, input_spec, refuse
 from workers.blackbox.remote.caller import Caller
 from workers.blackbox.remote.protocols import WIRES
 from workers.blackbox.remote.transport import FEW_ATTEMPTS, RequestFailed, Transport
@@ -23,7 +23,8 @@ def discover(transport: Transport, spec: ModelSpec) -> FullSpec:
     if spec.protocol == "image":
         return _discover_listings(transport, spec)
     found, first = _accepted_input(transport, spec)
-    scores = np.vstack([first, Caller(transport, found, ATTEMPTS).scores(probe_images(found)[1:])])
+    caller = Caller(transport, found, ATTEMPTS)
+    scores = np.vstack([first, caller.scores(caller.probes()[1:])])
     if spec.output is None and scores.any() and not (scores % 1).any():
         raise refuse(
             "The endpoint answers with whole numbers, which look like class labels. "
@@ -35,7 +36,7 @@ def discover(transport: Transport, spec: ModelSpec) -> FullSpec:
 def _accepted_input(transport: Transport, spec: ModelSpec) -> tuple[InputSpec, Floats]:
     """The one way of sending an image that works, and the first test image's scores."""
     declared = _declared_input(transport, spec)
-    shape: list[int | None] = declared.shape if declared else [None] * 4
+    shape: list[int | None] = declared.shape if declared else [None] * len(spec.layout or "nchw")
     dtype = declared.dtype if declared else spec.dtype or "float32"
     if declared and not spec.input_name:
         spec = spec.model_copy(update={"input_name": declared.name})
@@ -51,7 +52,7 @@ def _accepted_input(transport: Transport, spec: ModelSpec) -> tuple[InputSpec, F
         )
         caller = Caller(transport, guess, FEW_ATTEMPTS if untried or layouts[1:] else ATTEMPTS)
         try:
-            accepted[guess.layout] = guess, caller.scores(probe_images(guess)[:1])
+            accepted[guess.layout] = guess, caller.scores(caller.probes()[:1])
         except RequestFailed as failure:
             failures.append(failure)
     if len(accepted) > 1:
@@ -83,7 +84,8 @@ def _discover_listings(transport: Transport, spec: ModelSpec) -> FullSpec:
         )
     sized = spec.model_copy(update={"size": spec.size or (224, 224), "layout": "nhwc"})
     found = input_spec(sized, [1, None, None, None], "uint8")
-    listings = Caller(transport, found, ATTEMPTS).rows(probe_images(found))
+    caller = Caller(transport, found, ATTEMPTS)
+    listings = caller.rows(caller.probes())
     scores = np.array([score for listing in listings for score in listing.values()])
     if scores.min() < 0 or scores.max() > 1 or (spec.output or "").endswith("logits"):
         raise refuse("An image endpoint's scores must be probabilities, from 0 to 1.")

@@ -1,7 +1,10 @@
 """A built-in model's ONNX graph, filled with weights from the model hub."""
 
 import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from safetensors.numpy import load
@@ -32,3 +35,10 @@ def built_in_onnx(model_id: str) -> bytes:
         )
     onnx: bytes = getattr(architectures, entry.architecture)(load(weights)).SerializeToString()
     return onnx
+
+
+@contextmanager
+def built_in_file(model_id: str) -> Iterator[Path]:
+    with TemporaryDirectory(prefix="saliq-") as folder:
+        (path := Path(folder, "model.onnx")).write_bytes(built_in_onnx(model_id))
+        yield path

@@ -1,0 +1,145 @@
+// One explanation: its progress, and then its map with the controls.
+
+import { blobUrl, call, json } from "./api.js";
+import { button, className, element, percent, reporting, subject } from "./page.js";
+
+const PENALTIES = [0, 0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.5, 0.75, 1];
+const DOWNLOADS = { arrays: "Arrays", record: "Record", report: "Report", overlay: "Overlay" };
+
+const figure = (value) => String(Number(value.toPrecision(2))).replace("-", "−");
+const going = ({ status }) => status === "queued" || status === "running";
+
+export class Card {
+  #stop = new AbortController();
+  #drawing = new AbortController();
+
+  constructor(id, { onClose, onEnd }) {
+    this.id = id;
+    this.node = document.querySelector("#card").content.firstElementChild.cloneNode(true);
+    const named = [...this.node.querySelectorAll("[data-part]")];
+    this.parts = Object.fromEntries(named.map((part) => [part.dataset.part, part]));
+    this.parts.close.onclick = onClose;
+    this.#try(async () => {
+      try {
+        await this.#follow(onEnd);
+      } finally {
+        this.parts.running.hidden = true;
+      }
+    });
+  }
+
+  remove() {
+    this.#stop.abort();
+    this.#drawing.abort();
+    URL.revokeObjectURL(this.parts.photo.src);
+    this.node.remove();
+  }
+
+  #try(work) {
+    return reporting(this.parts.error, work);
+  }
+
+  async #follow(onEnd) {
+    const { parts } = this, { signal } = this.#stop;
+    let state = await json(`/v1/explanations/${this.id}`, { signal });
+    parts.cancel.onclick = () => this.#try(() => call(state.links.cancel, { method: "POST" }));
+    this.#describe(state);
+    this.#try(() => this.#showPhoto(state));
+    while (going(state)) {
+      try {
+        state = await json(state.links.self, { signal, headers: { Prefer: "wait=1" } });
+        this.#describe(state);
+        if (!going(state)) onEnd();
+      } catch (error) {
+        if (signal.aborted || (error.status < 500 && error.status !== 429)) throw error;
+        parts.status.textContent = `${error.message} Trying again.`;
+        await new Promise((resume) => setTimeout(resume, 1000));
+      }
+    }
+    if (document.activeElement === parts.cancel) this.node.focus();
+    if (state.error) throw new Error(state.error.detail);
+    if (state.result) await this.#showResult(state);
+  }
+
+  #describe(state) {
+    const { parts } = this, { request, result, status } = state;
+    const chance = result?.target.probability;
+    const against = result?.contrast ? ` against ${className(result.contrast)}` : "";
+    parts.title.textContent = subject(state) + (chance == null ? "" : ` (${percent(chance)})`) + against;
+    this.node.ariaLabel = `${subject(state)}, by ${request.method}`;
+    const calls = result ? `, ${result.model_calls.toLocaleString("en")} model calls` : "";
+    parts.about.textContent = `${request.method} on ${request.model ?? request.url}${calls}`;
+    if (status === "running") parts.progress.value = state.progress;
+    const said = { queued: "Waiting for a worker.", running: "Calling the model.", canceled: "Canceled." };
+    if (parts.status.textContent !== said[status]) parts.status.textContent = said[status] ?? "";
+  }
+
+  async #showPhoto({ links }) {
+    const { photo, frame } = this.parts;
+    photo.src = await blobUrl(links.preview, { signal: this.#stop.signal });
+    await photo.decode();
+    frame.style.setProperty("--aspect", photo.naturalWidth / photo.naturalHeight);
+    frame.hidden = false;
+  }
+
+  async #showResult({ result, request, links }) {
+    const { parts } = this, { region } = result;
+    const [width, height] = result.image_size ?? [region.width, region.height];
+    const box = { left: region.x / width, top: region.y / height, width: region.width / width, height: region.height / height };
+    for (const [side, share] of Object.entries(box)) parts.layer.style[side] = `${100 * share}%`;
+
+    parts.opacity.oninput = () => {
+      const opacity = parts.opacity.value / 100;
+      parts.frame.style.setProperty("--opacity", opacity);
+      parts.frame.style.setProperty("--grey", Math.min(1, 3 * opacity));
+      parts.opacityValue.value = percent(opacity);
+    };
+    parts.opacity.oninput();
+
+    const used = result.penalty ?? 0;
+    const path = [...new Set([...PENALTIES, used])].sort((a, b) => a - b);
+    Object.assign(parts.penalty, { max: path.length - 1, value: path.indexOf(used) });
+    const draw = () => {
+      const penalty = path[parts.penalty.value], query = new URLSearchParams();
+      parts.penalty.ariaValueText = parts.penaltyValue.value = figure(penalty);
+      if (penalty !== used) query.set("penalty", penalty);
+      if (parts.clear.checked) query.set("clear_only", true);
+      return this.#try(() => this.#draw(`${links.view}?${query}`));
+    };
+    parts.penalty.oninput = parts.clear.oninput = draw;
+    parts.leg.hidden = !request.method.startsWith("leg");
+
+    parts.notes.replaceChildren(...notes(result).map((note) => element("li", {}, note)));
+    const save = (path) => () => this.#try(() => download(path, this.id));
+    parts.downloads.append(...Object.entries(DOWNLOADS).map(([link, text]) => button(text, save(links[link]))));
+    await draw();
+  }
+
+  async #draw(path) {
+    this.#drawing.abort();
+    this.#drawing = new AbortController();
+    const { parts } = this, view = await json(path, { signal: this.#drawing.signal });
+    Object.assign(parts.layer, { src: view.layer, alt: view.caption, hidden: false });
+    parts.bar.style.setProperty("--ramp", `linear-gradient(to right, ${view.colours})`);
+    parts.low.textContent = figure(view.low);
+    parts.middle.textContent = figure((view.low + view.high) / 2);
+    parts.high.textContent = figure(view.high);
+    parts.caption.textContent = view.caption;
+    parts.result.hidden = false;
+  }
+}
+
+function notes({ top, trust, notes, evaluation }) {
+  const classes = top?.map((each) => `${className(each)} ${percent(each.probability)}`).join("; ");
+  const judged = ["key_size", "deletion", "insertion"]
+    .filter((name) => evaluation?.map[name] != null)
+    .map((name) => `${name.replace("_", " ")} ${figure(evaluation.map[name])} (random: ${figure(evaluation.random[name])})`);
+  return [classes && `Top classes: ${classes}.`, trust?.summary, judged.length && `Judged: ${judged.join(", ")}.`, ...notes].filter(Boolean);
+}
+
+async function download(path, id) {
+  const name = path.split("/").pop().replace("record", "record.json");
+  const link = element("a", { href: await blobUrl(path), download: `${id.slice(0, 8)}-${name}` });
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+}

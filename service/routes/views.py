@@ -1,0 +1,32 @@
+"""What a page needs to draw an explanation: the photograph, and the map as a layer."""
+
+from functools import partial
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+
+from schemas.views import Adjustment, View
+from service.intake import DECODING
+from service.routes import Existing, Stored, require_result
+from workers import images, pictures, views
+
+router = APIRouter(prefix="/v1/explanations", tags=["results"])
+
+
+@router.get(
+    "/{id}/preview.jpg", response_class=Response, responses={200: {"content": {"image/jpeg": {}}}}
+)
+def preview(explanation: Existing, store: Stored) -> Response:
+    """The upright image, at most 1,024 pixels a side, whatever its own format."""
+    with DECODING:
+        image = images.decode(store.explanations.file(explanation.id, "image"), pictures.SIDE)
+    file = pictures.jpeg(image, pictures.SIDE)
+    return Response(file, media_type="image/jpeg", headers={"Cache-Control": "private"})
+
+
+@router.get("/{id}/view")
+def view(explanation: Existing, store: Stored, wanted: Annotated[Adjustment, Query()]) -> View:
+    """The picture's colours alone, with their legend."""
+    require_result(explanation)
+    with DECODING:
+        return views.view(partial(store.explanations.file, explanation.id), wanted)

@@ -1,0 +1,73 @@
+"""What an ONNX file says about itself, without its external weights being read."""
+
+from dataclasses import dataclass
+from hashlib import file_digest, sha256
+from pathlib import Path
+
+import onnx
+from google.protobuf.message import DecodeError
+from onnx.external_data_helper import _get_all_tensors
+
+from workers.blackbox.model_files import plain_name
+from workers.blackbox.probing import refuse
+
+SHAPE_ONLY = {"Identity", "Reshape", "Flatten", "Squeeze", "Cast", "Transpose"}
+SHAPE_ONLY |= {"QuantizeLinear", "DequantizeLinear"}
+
+
+@dataclass(frozen=True)
+class Graph:
+    path: Path
+    data_files: list[str]
+    """Its external weights, beside it."""
+    last_operators: dict[str, str | None]
+    """For each output."""
+    half: bool
+    """It computes in float16, whatever the type of its outputs."""
+
+    @classmethod
+    def read(cls, path: Path) -> "Graph":
+        try:
+            model = onnx.load(path, format="protobuf", load_external_data=False)
+        except DecodeError:
+            with path.open("rb") as file:
+                pointer = file.read(40).startswith(b"version https://git-lfs")
+            found = "a Git LFS pointer: run `git lfs pull`" if pointer else "not an ONNX model"
+            raise refuse(f"saliq cannot load this file. It is {found}.") from None
+        tensors = list(_get_all_tensors(model))
+        names = {item.value for t in tensors for item in t.external_data if item.key == "location"}
+        producers = {name: node for node in model.graph.node for name in node.output}
+        return cls(
+            path,
+            sorted(map(plain_name, names)),
+            {each.name: _last_operator(each.name, producers) for each in model.graph.output},
+            half=any(tensor.data_type == onnx.TensorProto.FLOAT16 for tensor in tensors),
+        )
+
+    def data_paths(self) -> dict[str, Path]:
+        paths = {name: self.path.parent / name for name in self.data_files}
+        if missing := [name for name, at in paths.items() if at == self.path or not at.is_file()]:
+            raise refuse(
+                f"saliq cannot load this graph without its weights in {missing[:5]}. "
+                "Give those files with it, under these names."
+            )
+        return paths
+
+    def digest(self) -> str:
+        """The file's. With external weights, that of its digest followed by theirs, by name."""
+        digests = []
+        for each in (self.path, *self.data_paths().values()):
+            with each.open("rb") as file:
+                digests.append(file_digest(file, "sha256").hexdigest())
+        return sha256("".join(digests).encode()).hexdigest() if self.data_files else digests[0]
+
+
+def _last_operator(output: str, producers: dict[str, onnx.NodeProto]) -> str | None:
+    producers = dict(producers)  # Each is taken out once seen, in case the file has a cycle.
+    node = producers.pop(output, None)
+    while node and node.op_type in SHAPE_ONLY and node.input:
+        node = producers.pop(node.input[0], None)
+    if node and node.op_type == "Add":  # A dense layer's bias.
+        feeders = {producers[name].op_type for name in node.input if name in producers}
+        return "Gemm" if feeders == {"MatMul"} else "Add"
+    return node.op_type if node else None

@@ -1,0 +1,54 @@
+"""Where a model's images are composed, and in which units.
+
+Normalisation is affine, and so is every perturbation. So the two ends of a perturbation are
+normalised once and put on the model's device, and for each image only the small z follows them.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = Any
+"""numpy's or CuPy's. Code that is given `xp`, the array's module, serves both."""
+
+CACHE_VALUES = 150_000
+"""As many as stay in a processor's cache."""
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """A value in here is (pixel − mean) · scale, and the channels are still first."""
+
+    xp: Any = np
+    mean: NDArray[np.float32] | float = 0
+    scale: NDArray[np.float32] | float = 1
+    bgr: bool = False
+
+    def place(self, pixels: NDArray[np.float32]) -> Array:
+        """A new array, for an image or for a batch."""
+        return self._sent(pixels - self.mean)
+
+    def place_change(self, change: NDArray[np.float32]) -> Array:
+        """For a difference between two images."""
+        return self._sent(change.copy())
+
+    def pixels(self, placed: NDArray[np.float32]) -> NDArray[np.float32]:
+        """The inverse of `place`."""
+        return np.asarray(self._ordered(placed) / self.scale + self.mean, np.float32)
+
+    def at_once(self, image: Array) -> int:
+        """How many such images to work on together. A GPU wants the whole batch."""
+        return max(1, CACHE_VALUES // int(image.size)) if self.xp is np else 2**20
+
+    def _sent(self, values: NDArray[Any]) -> Array:
+        values *= self.scale
+        return self.xp.asarray(np.ascontiguousarray(self._ordered(values), np.float32))
+
+    def _ordered(self, values: NDArray[Any]) -> NDArray[Any]:
+        return values[..., ::-1, :, :] if self.bgr else values
+
+
+PIXELS = Space()
+"""0..1, in main memory."""

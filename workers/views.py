@@ -1,0 +1,56 @@
+"""Other views of a finished explanation, from its stored arrays alone."""
+
+from collections.abc import Callable
+from io import BytesIO
+
+import numpy as np
+
+from schemas.errors import Cause, SaliqError
+from schemas.records import Provenance
+from schemas.views import Adjustment, View
+from workers import framing, images, pictures, planning
+from workers.evidence import signing
+from workers.evidence.trust import clear_cells
+from workers.methods import leg, leg_budget
+from workers.methods.interface import Floats
+from workers.methods.total_variation import solve_path
+from workers.methods.upsampling import upsample
+
+Read = Callable[[str], bytes]
+"""Gives the explanation's `record`, its `image` and its other files."""
+
+
+def view(read: Read, wanted: Adjustment) -> View:
+    facts = Provenance(**signing.read(read("record")).predicate)
+    kind, (values, scale) = facts.result.picture_kind, adjusted(read, facts, wanted)
+    return View(
+        kind=kind,
+        caption=pictures.CAPTIONS[kind],
+        layer=pictures.data_url(pictures.layer(values, kind, scale), "png"),
+        colours=pictures.legend(kind),
+        low=-scale if kind == "signed" else 0,
+        high=scale,
+    )
+
+
+def adjusted(read: Read, facts: Provenance, wanted: Adjustment) -> tuple[Floats, float]:
+    """The pictured map, and its largest absolute value before any cell was hidden."""
+    arrays, signed = np.load(BytesIO(read("arrays.npz"))), facts.result.picture_kind == "signed"
+    if "leg" not in arrays and wanted != Adjustment():
+        raise SaliqError(
+            Cause.INVALID_REQUEST, f"{facts.plan.method} has neither a penalty nor error bars."
+        )
+    if wanted.penalty is None:
+        values = arrays["signed"] if signed else np.load(BytesIO(read("map.npy")))
+    else:
+        run = leg_budget.schedule(planning.method_share(facts.plan), planning.canvas_of(facts.spec))
+        gradient = np.stack([solve_path(channel, [wanted.penalty])[0] for channel in arrays["leg"]])
+        pixels = np.zeros((1, *facts.spec.size), np.float32)
+        if signed and not run.mask:  # Only this map depends on the image.
+            pixels, _ = framing.fit(images.decode(read("image")), facts.spec)
+        values = leg.maps(gradient, pixels, run)[signed]
+    scale = float(np.abs(values).max())
+    if wanted.clear_only:
+        clear = clear_cells(arrays["leg"], arrays["standard_error"]).any(axis=0)
+        values = values * upsample(clear.astype(float), facts.spec.size, smooth=False)
+    return values, scale
