@@ -72,10 +72,10 @@ def serving(data_dir, *flags, program=SALIQ, **options):
 
 
 @contextmanager
-def gate(state_dir, *flags, port=0, key=None):
+def gate(state_dir, *flags, port=0, key=None, **options):
     """A running `saliq gate`, as a client that holds its key."""
     command = [SALIQ, "gate", "--port", port, "--state-dir", state_dir, *flags]
-    with running(*command) as process, Api.of(process) as client:
+    with running(*command, **options) as process, Api.of(process) as client:
         client.key = key or process.stdout.readline().split()[-1]
         client.headers["Authorization"] = f"Bearer {client.key}"
         client.spec = {"protocol": "gate", "headers": {"Authorization": f"Bearer {client.key}"}}
