@@ -13,8 +13,8 @@ from schemas.endpoints import HUB, Endpoint, is_url
 from schemas.errors import Cause, SaliqError
 from schemas.explanations import Explanation, ExplanationRequest, ResultFile, now
 from schemas.models import HubName, ModelSpec
+from schemas.pem import new_private_pem
 from schemas.settings import Settings
-from store.signing_keys import new_private_pem
 from workers import sources
 from workers.blackbox.built_in import built_in_file
 from workers.blackbox.folders import ModelFolder, download

@@ -2,23 +2,13 @@
 
 from typing import cast
 
-from cryptography.hazmat.primitives import serialization as pem
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from redis import Redis
 from redis.client import Pipeline
 
+from schemas.pem import new_private_pem, public_pem
+
 PRIVATE = "saliq:signing-key"
 RETIRED = "saliq:retired-signing-keys"
-
-
-def new_private_pem() -> bytes:
-    key = Ed25519PrivateKey.generate()
-    return key.private_bytes(pem.Encoding.PEM, pem.PrivateFormat.PKCS8, pem.NoEncryption())
-
-
-def public_pem(private_pem: bytes) -> bytes:
-    key = pem.load_pem_private_key(private_pem, None).public_key()
-    return key.public_bytes(pem.Encoding.PEM, pem.PublicFormat.SubjectPublicKeyInfo)
 
 
 class SigningKeys:

@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
+from typing import TYPE_CHECKING
 
 from schemas.models import FullSpec, Model
-from store import Store
+
+if TYPE_CHECKING:  # The command line needs no Redis client.
+    from store import Store
 
 
 @dataclass(frozen=True)
@@ -59,5 +62,5 @@ def built_in_models() -> dict[str, Model]:
     }
 
 
-def find_model(store: Store, model_id: str) -> Model | None:
+def find_model(store: "Store", model_id: str) -> Model | None:
     return built_in_models().get(model_id) or store.models.get(model_id)

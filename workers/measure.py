@@ -13,9 +13,11 @@ from schemas.models import FullSpec
 from schemas.plans import Plan
 from workers import planning
 from workers.blackbox.interface import BlackBox
+from workers.blackbox.outputs import chosen
 from workers.journal import Journal
 from workers.methods import METHODS, evaluation
-from workers.methods.interface import Aggregate, Floats, Pixels, Saliency
+from workers.methods.interface import Aggregate, Floats, Pixels, Saliency, Scores
+from workers.methods.spaces import Array
 from workers.objective import BoxObjective
 
 TOP_CLASSES = 5
@@ -47,22 +49,22 @@ def measure(
     classes = [c for c in planning.named_classes(plan, spec, int(ranking[0])) if c is not None]
     total = planning.calls(plan, spec)
 
-    def read(log_odds: Floats) -> Floats:
-        chosen = log_odds[:, classes]
-        own = chosen[:, 0]
-        chosen = expit(chosen) if plan.options.score == "probability" else chosen
-        rivals = np.delete(log_odds, classes[0], axis=1)
-        alone = spec.output.startswith("multilabel") or not rivals.size
-        lead = own if alone else own - rivals.max(axis=1)
-        return np.stack([chosen[:, 0] - chosen[:, 1:].sum(axis=1), own, lead])
+    def read(odds: Floats) -> Floats:
+        own, rival = odds[:, 0], odds[:, -1]
+        f = expit(odds[:, :-1]) if plan.options.score == "probability" else odds[:, :-1]
+        lead = own if spec.output.startswith("multilabel") or len(scores) == 1 else own - rival
+        return np.array([f[:, 0] - f[:, 1] if classes[1:] else f[:, 0], own, lead])
+
+    def score(images: Array) -> Floats:
+        return read(box(images, classes))
 
     def predict(index: int) -> Prediction:
         label = spec.labels[index] if spec.labels else None
         return Prediction(index=index, label=label, probability=expit(scores[index]))
 
-    replay = True
+    original, replay = Scores(*read(chosen(scores[None], classes))), True
     while replay:  # Twice if other workers helped.
-        f = BoxObjective(box, read, scores, journal, lambda calls: monitor(calls / total))
+        f = BoxObjective(box, score, original, journal, lambda calls: monitor(calls / total))
         share, canvas = planning.method_share(plan), planning.canvas_of(spec)
         aggregate = METHODS[plan.method].measure(f, image, share, canvas)
         replay = journal.gather(partial(monitor, f.calls / total))

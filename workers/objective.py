@@ -10,6 +10,7 @@ import numpy as np
 from workers.blackbox.interface import BlackBox
 from workers.journal import Journal
 from workers.methods.interface import Floats, Scores, Trial
+from workers.methods.spaces import Array
 
 MOST_PASSED = 32
 """Trials that need no call, but are held in memory behind one that does."""
@@ -29,14 +30,14 @@ class BoxObjective:
     def __init__(
         self,
         box: BlackBox,
-        read: Callable[[Floats], Floats],
-        original: Floats,
+        score: Callable[[Array], Floats],
+        original: Scores,
         journal: Journal,
         monitor: Callable[[int], None],
     ) -> None:
-        """`read` turns every class's log-odds into the rows of `Scores`. `monitor` gets `calls`."""
-        self._box, self._read, self._journal, self._monitor = box, read, journal, monitor
-        self.original = Scores(*read(original[None]))
+        """`score` asks the box for a batch's rows of `Scores`. `monitor` gets `calls`."""
+        self._box, self._rows, self._journal, self._monitor = box, score, journal, monitor
+        self.original = original
         self.calls = 1
         self._trials = 0
 
@@ -66,7 +67,7 @@ class BoxObjective:
         return _Started(number, trial, [pool.submit(self._score, trial, z) for z in parts])
 
     def _score(self, trial: Trial, z: Floats) -> Floats:
-        return self._read(self._box(trial.compose(z, self._box.space)))
+        return self._rows(trial.compose(z, self._box.space))
 
     def _finish(self, started: _Started) -> tuple[Trial, Scores]:
         name = str(started.number)

@@ -39,6 +39,6 @@ class WatchedBox:
         self._box, self._pulse, self.space = box, pulse, box.space
         self.batch_size, self.concurrency, self.device = box.batch_size, box.concurrency, box.device
 
-    def __call__(self, images: Array) -> Floats:
+    def __call__(self, images: Array, classes: list[int] | None = None) -> Floats:
         with self._pulse.in_model():
-            return self._box(images)
+            return self._box(images, classes)

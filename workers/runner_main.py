@@ -1,5 +1,6 @@
 """The runner process: it keeps models warm, and does one task at a time for its worker."""
 
+import gc
 import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -24,6 +25,7 @@ BEAT_SECONDS = 0.25
 def serve(pipe: Connection) -> None:
     """Receives (task, arguments). Sends () while it works, and then (value,)."""
     die_with_parent()
+    gc.freeze()  # Or a full collection stalls some explanation by 50 ms.
     with suppress(OSError):  # If memory runs out, Linux kills this and not Redis or the API.
         Path("/proc/self/oom_score_adj").write_text("1000")
     stopping, pulse, settings = Event(), Pulse(), pipe.recv()

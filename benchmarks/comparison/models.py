@@ -28,9 +28,9 @@ class Counted:
     def __getattr__(self, name):
         return getattr(self.box, name)
 
-    def __call__(self, images):
+    def __call__(self, images, classes=None):
         self.calls += len(images)
-        return self.box(self.box.space.place(images))
+        return self.box(self.box.space.place(images), classes)
 
 
 @cache

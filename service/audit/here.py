@@ -8,10 +8,10 @@ from schemas.audits import Audit, AuditFile, AuditRequest, Row, Thresholds
 from schemas.errors import Cause, SaliqError
 from schemas.explanations import ExplanationRequest
 from schemas.models import ModelSpec
+from schemas.pem import public_pem
 from service import local
 from service.audit.inputs import Case
 from service.audit.output import Output
-from store.signing_keys import public_pem
 from workers.evidence import audit_rows
 from workers.evidence.audit_files import AuditFiles
 

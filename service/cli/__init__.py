@@ -1,5 +1,6 @@
 """The `saliq` command. Each subcommand imports what it needs when it runs, to keep --help quick."""
 
+import gc
 import sys
 from io import TextIOWrapper
 from typing import cast
@@ -34,6 +35,8 @@ def main() -> None:
         app(prog_name="saliq")
     except Exception as error:
         sys.exit(f"saliq: {_message(error)}")
+    finally:
+        gc.freeze()  # Collecting all that was imported would hold up the exit.
 
 
 def _message(error: Exception) -> str:

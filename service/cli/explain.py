@@ -65,8 +65,8 @@ def explain(
             explanation, files = client.explain(request, data, monitor)
             key = client.call("GET", "/v1/signing-key")
         else:
+            from schemas.pem import public_pem
             from service import local
-            from store.signing_keys import public_pem
 
             with local.open_source(model, model_spec) as source:
                 explanation, files = local.explain_on(source, request, data, monitor)

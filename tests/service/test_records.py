@@ -10,8 +10,8 @@ from cryptography.hazmat.primitives.serialization import load_pem_public_key
 from typer.testing import CliRunner
 
 from schemas.errors import SaliqError
+from schemas.pem import new_private_pem, public_pem
 from service.cli import app
-from store.signing_keys import new_private_pem, public_pem
 from tests.support import toys
 from tests.support.endpoints import V2, endpoint
 from tests.support.processes import assert_problem, gate, saliq

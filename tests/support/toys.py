@@ -13,6 +13,7 @@ from schemas.models import FullSpec
 from schemas.plans import Plan
 from workers import planning
 from workers.blackbox.onnx_session import CPU, ort
+from workers.blackbox.outputs import chosen
 from workers.journal import Journal
 from workers.measure import measure
 from workers.methods.spaces import PIXELS
@@ -33,10 +34,10 @@ class FunctionBox:
     calls: int = 0
     space: object = PIXELS
 
-    def __call__(self, images):
+    def __call__(self, images, classes=None):
         self.calls += len(images)
         y = self.f(images.astype(np.float64))
-        return np.column_stack([-y, y])
+        return chosen(np.column_stack([-y, y]), classes)
 
 
 @dataclass

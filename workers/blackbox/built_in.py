@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
+import huggingface_hub as hub
 from safetensors.numpy import load
 
 from schemas.errors import Cause, SaliqError
@@ -19,10 +19,10 @@ WEIGHTS = "model.safetensors"
 def built_in_onnx(model_id: str) -> bytes:
     """The hub is asked only while the weights are not in its local cache."""
     entry = BUILT_IN[model_id]
-    path = try_to_load_from_cache(entry.repository, WEIGHTS)
+    path = hub.try_to_load_from_cache(entry.repository, WEIGHTS)
     if not isinstance(path, str):
         try:
-            path = hf_hub_download(entry.repository, WEIGHTS)
+            path = hub.hf_hub_download(entry.repository, WEIGHTS)
         except Exception as error:  # File, HTTP and transport errors, with no common base.
             raise SaliqError(
                 Cause.UNAVAILABLE, f"Cannot download {entry.repository} from the hub: {error}"

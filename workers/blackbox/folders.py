@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+import huggingface_hub
+
 from schemas.errors import Cause, SaliqError
 from schemas.models import ModelSpec
 from workers.blackbox.configs import with_configs
@@ -34,16 +36,16 @@ class ModelFolder:
 
 def download(hub: str, spec: ModelSpec, cache: Path) -> tuple[ModelFolder, str]:
     """Only the files that the model needs, all from one commit. Also gives `repository@commit`."""
-    from huggingface_hub import hf_hub_download, model_info  # A tenth of a second, seldom needed.
-
     repository, _, revision = hub.partition("@")
 
     def fetch(name: str) -> Path:
         place = cache / repository / plain_name(str(info.sha))
-        return Path(hf_hub_download(repository, name, revision=info.sha, local_dir=place))
+        return Path(
+            huggingface_hub.hf_hub_download(repository, name, revision=info.sha, local_dir=place)
+        )
 
     try:
-        info = model_info(repository, revision=revision or None, timeout=60)
+        info = huggingface_hub.model_info(repository, revision=revision or None, timeout=60)
         names = {each.rfilename for each in info.siblings or []}
         graph = plain_name(graph_among(names, spec.file))
         configs = {name: fetch(at) for name, at in configs_among(names, graph).items()}

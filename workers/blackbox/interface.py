@@ -23,5 +23,5 @@ class BlackBox(Protocol):
     def space(self) -> Space:
         """Where and in which units it wants its images."""
 
-    def __call__(self, images: Array) -> Floats:
-        """Each class's log-odds, images × classes. It may overwrite `images`."""
+    def __call__(self, images: Array, classes: list[int] | None = None) -> Floats:
+        """Log-odds, images × classes, as `outputs.chosen` picks them. It may overwrite `images`."""

@@ -47,12 +47,12 @@ class OnnxModel:
         # On a GPU every new batch shape plans all convolutions again, so short batches are padded.
         self._padded = on_gpu or self.spec.fixed_batch is not None
 
-    def __call__(self, images: Array) -> Floats:
+    def __call__(self, images: Array, classes: list[int] | None = None) -> Floats:
         tensor = as_input(images, self.spec, self.space.xp)
         scores = self._scores(tensor, self.spec, self._run_size, pad=self._padded)
         if self.graph.half and self.spec.output.endswith("probabilities"):
             scores = scores.clip(*HALF_RANGE)
-        return log_odds(scores, self.spec.output)
+        return log_odds(scores, self.spec.output, None, classes)
 
     def _scores(self, tensor: Array, spec: InputSpec, size: int, *, pad: bool = True) -> Floats:
         def infer(batch: Array) -> Floats:

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import onnxruntime as ort
 from onnx import TensorProto, helper
-from threadpoolctl import threadpool_limits
 
 from schemas.errors import Cause, SaliqError
 from workers.methods.spaces import Array
@@ -67,7 +66,6 @@ def open_session(path: Path, device: str) -> ort.InferenceSession:
     # One single-threaded run a core is faster than one run spread over all of them.
     options = ort.SessionOptions()
     options.intra_op_num_threads = 1
-    threadpool_limits(1, user_api="blas")
     providers = ON_CUDA if chosen_device(device) == "cuda" else [CPU]
     try:
         session = ort.InferenceSession(path, options, providers)

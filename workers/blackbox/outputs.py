@@ -32,8 +32,10 @@ def as_scores(output: NDArray[Any], images: int) -> Floats:
     return scores
 
 
-def log_odds(scores: Floats, kind: Output, decimals: int | None = None) -> Floats:
-    """log(p / (1 − p)) for every class. A single column is class 1 of two."""
+def log_odds(
+    scores: Floats, kind: Output, decimals: int | None = None, classes: list[int] | None = None
+) -> Floats:
+    """log(p / (1 − p)), in the columns that `chosen` gives. A single score is class 1 of two."""
     if kind.endswith("probabilities"):
         if scores.min() < -1e-3 or scores.max() > 1 + 1e-3:
             raise SaliqError(
@@ -44,23 +46,32 @@ def log_odds(scores: Floats, kind: Output, decimals: int | None = None) -> Float
             # A rounded 0 stands for anything up to half a step: take the middle of that.
             floor = TINY if decimals is None else 10.0**-decimals / 4
             ratio = np.maximum(scores, floor) / np.maximum(1 - scores, max(floor, BELOW_ONE))
-            return log_odds(np.log(ratio), "multilabel-logits")
+            return log_odds(np.log(ratio), "multilabel-logits", None, classes)
     if scores.shape[1] == 1:
-        return np.hstack([-scores, scores])
+        return chosen(np.hstack([-scores, scores]), classes)
     if kind == "multilabel-logits":
-        return scores
+        return chosen(scores, classes)
     logits = np.log(np.maximum(scores, TINY)) if kind == "probabilities" else scores
     # 1 − p loses the top class's odds to rounding, so they come from the other classes alone.
     top = np.arange(len(logits)), logits.argmax(axis=1)
-    others = logits.copy()
+    first, others = logits[top][:, None], logits.copy()
     others[top] = -np.inf
     second = others.max(axis=1, keepdims=True)
-    weights = np.exp(others - second)
-    rest = weights.sum(axis=1, keepdims=True)
-    first = logits[top][:, None]
-    odds: Floats = logits - first - np.log1p((rest - weights) * np.exp(second - first))
-    odds[top] = (first - second - np.log(rest))[:, 0]
-    return odds
+    others -= second
+    rest = np.exp(others, out=others).sum(axis=1, keepdims=True)
+    own = chosen(logits, classes)
+    beside = (rest - np.exp(np.minimum(own - second, 0))) * np.exp(second - first)
+    odds = np.where(own == first, first - second - np.log(rest), own - first - np.log1p(beside))
+    return np.asarray(odds)
+
+
+def chosen(values: Floats, classes: list[int] | None) -> Floats:
+    """Every column; or those of `classes`, and then the largest that is not the first one's."""
+    if classes is None:
+        return values
+    rivals = values.copy()
+    rivals[:, classes[0]] = -np.inf
+    return np.column_stack([values[:, classes], rivals.max(axis=1)])
 
 
 def infer_output(scores: Floats, last_operator: str | None = None) -> Output:

@@ -1,5 +1,7 @@
 """The saliency methods: arrays in, arrays out."""
 
+from threadpoolctl import threadpool_limits
+
 from schemas.plans import MethodName
 from workers.methods import (
     coalitions,
@@ -14,6 +16,9 @@ from workers.methods import (
 )
 from workers.methods import meaningful_perturbation as masks
 from workers.methods.interface import Method
+
+# Each core already has a batch, and BLAS's own threads would spin beside it.
+threadpool_limits(1, user_api="blas")
 
 METHODS: dict[MethodName, Method] = {
     "leg": Method(leg.complete, leg_budget.calls, leg_measure.measure, leg.estimate),

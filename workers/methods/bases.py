@@ -41,7 +41,7 @@ class Probe:
     ) -> "Probe":
         """x = ref + (α + z)·(x₀ − ref)."""
         direction = image - reference
-        return cls(reference + alpha * direction, direction, enlarge)
+        return cls(reference + alpha * direction if alpha else reference, direction, enlarge)
 
     def trial(self, z: Floats, *, mirrored: bool = False) -> Trial:
         return Trial(z, partial(self.compose, mirrored=mirrored), 1 + mirrored)
@@ -51,15 +51,12 @@ class Probe:
         if space not in self._placed:
             self._placed[space] = space.place(self.centre), space.place_change(self.direction)
         xp, (centre, direction) = space.xp, self._placed[space]
-        cells, step = xp.asarray(z.astype(np.float32)), space.at_once(centre)
+        fields = self.enlarge(xp.asarray(z.astype(np.float32, copy=False)), centre.shape[1:], xp)
         images = xp.empty((len(z), 1 + mirrored, *centre.shape), np.float32)
-        for start in range(0, len(z), step):
-            pairs = images[start : start + step]
-            fields = self.enlarge(cells[start : start + step], centre.shape[1:], xp)
-            change = xp.multiply(fields[:, None], direction, out=pairs[:, 0])
-            if mirrored:
-                xp.subtract(centre, change, out=pairs[:, 1])
-            change += centre
+        change = xp.multiply(fields[:, None], direction, out=images[:, 0])
+        if mirrored:
+            xp.subtract(centre, change, out=images[:, 1])
+        change += centre
         return images.reshape(-1, *centre.shape)
 
 

@@ -1,5 +1,7 @@
 """Random directions with covariance I. Each is named by a key, so any chunk can be drawn alone."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from workers.methods.interface import Floats
@@ -16,12 +18,20 @@ def frame_rows(rng: np.random.Generator, cells: int, rows: range) -> Floats:
     flipped at random: orthogonal for every p, with no entry above √2, and with no need to hold it
     whole. Equal generators give rows of the same matrix.
     """
+    frequencies, positions = (rng.permutation(cells).astype(np.uint32) for _ in range(2))
+    phases = np.outer(frequencies[rows.start : rows.stop], positions)
+    phases -= phases // cells * cells  # Several times as quick as %.
+    return _cas(cells).take(phases) * signs(rng, cells)
+
+
+def signs(rng: np.random.Generator, shape: int | tuple[int, ...]) -> Floats:
+    return 2.0 * rng.integers(2, size=shape) - 1
+
+
+@lru_cache(maxsize=8)
+def _cas(cells: int) -> Floats:
     angles = 2 * np.pi * np.arange(cells) / cells
-    cas = np.cos(angles) + np.sin(angles)
-    frequencies, positions = rng.permutation(cells), rng.permutation(cells)
-    signs = rng.choice([-1.0, 1.0], cells)
-    block: Floats = cas[np.outer(frequencies[rows.start : rows.stop], positions) % cells] * signs
-    return block
+    return np.cos(angles) + np.sin(angles)
 
 
 def fresh_rows(rng: np.random.Generator, cells: int, count: int) -> Floats:

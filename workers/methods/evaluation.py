@@ -74,8 +74,10 @@ def _judge(
 
 def ranks(values: Floats) -> Floats:
     """For each entry, the share of entries that come before it, from the largest down."""
-    rank = np.empty(values.size)
-    rank[np.argsort(-values, axis=None, kind="stable")] = np.arange(values.size) / values.size
+    rank, order = np.empty(values.size), np.argsort(-values, axis=None)
+    if not np.diff(values.take(order)).all():  # The quick sort's order of ties varies by machine.
+        order = np.argsort(-values, axis=None, kind="stable")
+    rank[order] = np.arange(values.size) / values.size
     return rank.reshape(values.shape)
 
 

@@ -1,6 +1,7 @@
 """What a masked pixel is replaced with."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 from scipy import ndimage
@@ -17,7 +18,14 @@ def mean_colour(image: Pixels) -> Pixels:
 def blur(image: Pixels, at_224: float = 10) -> Pixels:
     """A Gaussian blur whose σ is `at_224` pixels at 224 × 224, and grows with the image."""
     sigma = at_224 * np.sqrt(image[0].size) / 224
-    return ndimage.gaussian_filter(image, (0, sigma, sigma))
+    down, across = (_blurring(side, sigma) for side in image.shape[1:])
+    return down.T @ image @ across
+
+
+@lru_cache(maxsize=8)
+def _blurring(side: int, sigma: float) -> Pixels:
+    """The filter as a matrix, which is five times as quick."""
+    return ndimage.gaussian_filter1d(np.eye(side, dtype=np.float32), sigma)
 
 
 def noise(image: Pixels) -> Pixels:

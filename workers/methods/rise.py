@@ -37,16 +37,20 @@ def measure(f: Objective, image: Pixels, plan: Plan, canvas: Canvas) -> Aggregat
     probe = Probe.toward(reference_for(options.reference, image, options.cells), image, 0.5)
     fields = (
         smooth_fields(
-            designs.generator(plan.seed, start), fine, options.shape, min(CHUNK, n - start)
+            designs.generator(plan.seed, start),
+            fine,
+            options.shape,
+            min(CHUNK, n - start),
+            np.float32,
         )
         for start in range(0, n, CHUNK)
     )
     sum_yz, sum_z, sum_zz, ys = np.zeros(fine), np.zeros(fine), 0.0, []
     for trial, scores in f.stream(probe.trial(field / 2) for field in fields):  # z = m − ½
         ys.append(scores.f - f.original.f)
-        sum_yz += np.tensordot(ys[-1], trial.z, 1)
+        sum_yz += np.tensordot(ys[-1].astype(np.float32), trial.z, 1)
         sum_z += trial.z.sum(axis=0)
-        sum_zz += np.vdot(trial.z, trial.z) / sum_z.size
+        sum_zz += float(np.vdot(trial.z, trial.z)) / sum_z.size
     y = np.concatenate(ys)
     return Aggregate((sum_yz - y.mean() * sum_z)[None] / n, n, np.array([y.var() * sum_zz / n]))
 

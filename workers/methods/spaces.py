@@ -13,9 +13,6 @@ from numpy.typing import NDArray
 Array = Any
 """numpy's or CuPy's. Code that is given `xp`, the array's module, serves both."""
 
-CACHE_VALUES = 150_000
-"""As many as stay in a processor's cache."""
-
 
 @dataclass(frozen=True, eq=False)
 class Space:
@@ -37,10 +34,6 @@ class Space:
     def pixels(self, placed: NDArray[np.float32]) -> NDArray[np.float32]:
         """The inverse of `place`."""
         return np.asarray(self._ordered(placed) / self.scale + self.mean, np.float32)
-
-    def at_once(self, image: Array) -> int:
-        """How many such images to work on together. A GPU wants the whole batch."""
-        return max(1, CACHE_VALUES // int(image.size)) if self.xp is np else 2**20
 
     def _sent(self, values: NDArray[Any]) -> Array:
         values *= self.scale

@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.cluster.vq import vq
 
 from workers.methods.interface import Pixels
 
@@ -24,10 +23,13 @@ def segment(image: Pixels, grid: tuple[int, int], *, bend: bool) -> NDArray[np.i
     rows, columns = np.meshgrid(*centres, indexing="ij")
     labels = (rows.astype(np.intp) * grid[1] + columns.astype(np.intp)).ravel()
     points = np.vstack([[rows, columns], COLOUR_WEIGHT * view]).reshape(-1, labels.size)
+    parts = np.array_split(np.column_stack([points.T, np.ones(labels.size)]), 32)
     for _ in range(STEPS if bend else 0):
         sizes = np.bincount(labels)
         (living,) = sizes.nonzero()
         means = np.transpose([np.bincount(labels, axis)[living] / sizes[living] for axis in points])
-        labels = living[vq(np.ascontiguousarray(points.T), means, check_finite=False)[0]]
+        # The nearest mean m has the largest p·m − ‖m‖²/2. SciPy's vq is slow to import.
+        planes = np.column_stack([means, -np.sum(means**2, axis=1) / 2]).T
+        labels = living[np.concatenate([(part @ planes).argmax(axis=1) for part in parts])]
     down, across = (np.arange(n) // step for n in image.shape[1:])
     return np.asarray(labels.reshape(rows.shape)[np.ix_(down, across)])

@@ -10,10 +10,10 @@ For its Σ, D⁺ᵀΣ = σ²D and D⁺ᵀb = σ²Dĝ, so that dense program is e
 
 We solve the dual, a circulation on the grid. With d = Dĝ / ‖Dĝ‖∞, each edge has three flows:
 
-    cost     d − K      clip(0, d − K, d + K)     d + K
-    bounds   (−∞, 0]    [−1, 1]                   [0, ∞)          Dᵀ(u₁ + u₂ + u₃) = 0
+    cost     −K         clip(−d, −K, K)     K
+    bounds   (−∞, 0]    [−1, 1]             [0, ∞)          Dᵀ(u₁ + u₂ + u₃) = 0
 
-and the row duals are g, up to a constant.
+and the row duals are g − ĝ, up to a constant. So the simplex method starts at ĝ, which is feasible.
 """
 
 from collections.abc import Sequence
@@ -56,13 +56,16 @@ def solve_path(leg: Floats, penalties: Sequence[float]) -> Floats:
     solver = _circulation(differences, capacity=1 - TIE_BREAK * np.abs(d))
     path = []
     for k in penalties:
-        costs = np.concatenate([d - k, np.clip(0, d - k, d + k), d + k])
+        if k in (0, 1):  # The answers are plain, and these programs are the slowest.
+            path.append(np.full_like(leg, leg.mean()) if k else leg)
+            continue
+        costs = np.concatenate([np.full_like(d, -k), np.clip(-d, -k, k), np.full_like(d, k)])
         solver.changeColsCost(len(costs), np.arange(len(costs), dtype=np.int32), costs)
         solver.run()
         if solver.getModelStatus() != highspy.HighsModelStatus.kOptimal:
             raise ArithmeticError(f"HiGHS ended with {solver.getModelStatus()}")
-        g = scale * np.reshape(solver.getSolution().row_dual, leg.shape)
-        path.append(g - g.mean() + leg.mean())
+        change = scale * np.reshape(solver.getSolution().row_dual, leg.shape)
+        path.append(leg + change - change.mean())
     return np.stack(path)
 
 
@@ -82,6 +85,7 @@ def _circulation(differences: sparse.csr_array, capacity: Floats) -> highspy.Hig
     solver = highspy.Highs()
     solver.setOptionValue("output_flag", False)
     solver.setOptionValue("presolve", "off")
+    solver.setOptionValue("simplex_dual_edge_weight_strategy", 1)  # Devex: a fifth quicker.
     # The tie-break moves bounds by as little as this; the default of 1e-7 would blur it.
     solver.setOptionValue("primal_feasibility_tolerance", 1e-10)
     solver.passModel(lp)

@@ -63,10 +63,12 @@ def _weights(cells: int, pixels: int, smooth: bool, blur: float, dtype: str) -> 
     """Cells × pixels; each column sums to 1."""
     centres = (np.arange(pixels) + 0.5) * cells / pixels
     positions = np.clip(centres - 0.5, 0, cells - 1) if smooth else np.floor(centres)
-    weights = gaussian_filter(tents(positions, cells).T, (0, blur * pixels / cells))
+    weights = gaussian_filter(tents(positions, cells), (0, blur * pixels / cells))
     return np.ascontiguousarray(weights, dtype)
 
 
-def tents(positions: NDArray[np.float64], knots: int) -> NDArray[np.float64]:
-    """The weights (… × knots) that interpolate linearly at positions between the knots 0, 1, …."""
-    return np.asarray(np.maximum(0, 1 - np.abs(positions[..., None] - np.arange(knots))))
+def tents(positions: NDArray[Any], knots: int) -> NDArray[Any]:
+    """Weights (… × knots × positions) that interpolate linearly between the knots 0, 1, …."""
+    weights = positions[..., None, :] - np.arange(knots, dtype=positions.dtype)[:, None]
+    np.subtract(1, np.abs(weights, out=weights), out=weights)
+    return np.asarray(np.maximum(weights, 0, out=weights))

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy.special import logsumexp, softmax
+from scipy.special import expit, logsumexp, softmax
 
 from workers.blackbox.outputs import log_odds
 
@@ -20,3 +20,13 @@ def test_a_float32_probability_of_one_keeps_its_odds():
 
 def test_a_single_sigmoid_is_two_classes():
     np.testing.assert_allclose(log_odds(np.array([[0.8]]), "probabilities"), np.log([[0.25, 4]]))
+
+
+@pytest.mark.parametrize("kind", ["logits", "multilabel-logits"])
+def test_named_classes_come_with_the_first_ones_strongest_rival(kind):
+    logits = np.random.default_rng(0).integers(-2, 3, (50, 6)).astype(float)  # With ties.
+    whole = log_odds(logits, kind)
+    if kind == "logits":
+        np.testing.assert_allclose(expit(whole), softmax(logits, axis=1))
+    expected = np.column_stack([whole[:, [4, 1]], np.delete(whole, 4, axis=1).max(axis=1)])
+    np.testing.assert_allclose(log_odds(logits, kind, classes=[4, 1]), expected)

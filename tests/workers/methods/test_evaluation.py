@@ -4,6 +4,7 @@ from scipy.special import expit
 
 from schemas.errors import SaliqError
 from tests.support.toys import PLANTED, SIZE, FunctionBox, run, spec_for
+from workers.blackbox.outputs import chosen
 from workers.methods import METHODS, evaluation
 
 IMAGE = np.full((3, SIZE, SIZE), 0.25, np.float32)
@@ -59,8 +60,8 @@ def test_a_target_that_is_not_the_prediction_has_no_key_size():
 
 def test_a_label_of_a_multi_label_model_is_lost_below_one_half():
     class Labels(FunctionBox):
-        def __call__(self, images):
-            return super().__call__(images) * [0, 1] + [9, 0]
+        def __call__(self, images, classes=None):
+            return chosen(super().__call__(images) * [0, 1] + [9, 0], classes)
 
     spec = spec_for(IMAGE, output="multilabel-logits")
     sizes = [

@@ -5,10 +5,15 @@ from threading import Lock
 import numpy as np
 
 from schemas.errors import Cause, SaliqError
-from schemas.models import FullSpec
-from workers.blackbox.outputs import BELOW_ONE, as_scores, log_odds
+from schemas.models import FullSpec, Output
+from workers.blackbox.outputs import BELOW_ONE, as_scores, chosen, log_odds
 from workers.blackbox.remote.caller import Caller
 from workers.methods.interface import Floats, Pixels
+
+
+def exact_pair(classes: int | None, output: Output) -> bool:
+    """Of two classes, the one that is not listed has exactly the rest."""
+    return classes == 2 and output == "probabilities"
 
 
 class _Remote:
@@ -22,15 +27,15 @@ class _Remote:
 class TensorBox(_Remote):
     """It answers with every class's score."""
 
-    def __call__(self, images: Pixels) -> Floats:
-        odds = log_odds(self._caller.scores(images), self._spec.output, self._spec.decimals)
-        if odds.shape[1] != self._spec.classes:
+    def __call__(self, images: Pixels, classes: list[int] | None = None) -> Floats:
+        scores, spec = self._caller.scores(images), self._spec
+        if (found := max(2, scores.shape[1])) != spec.classes:
             raise SaliqError(
                 Cause.ENDPOINT_FAILED,
-                f"The endpoint now has {odds.shape[1]} classes, where it had {self._spec.classes}. "
+                f"The endpoint now has {found} classes, where it had {spec.classes}. "
                 "Register it again.",
             )
-        return odds
+        return log_odds(scores, spec.output, spec.decimals, classes)
 
 
 class ListingBox(_Remote):
@@ -46,8 +51,8 @@ class ListingBox(_Remote):
         self.bounded = np.zeros(len(labels), int)
         """For each class, how often only a bound was known."""
 
-    def __call__(self, images: Pixels) -> Floats:
-        return self.read(self._caller.rows(images))
+    def __call__(self, images: Pixels, classes: list[int] | None = None) -> Floats:
+        return chosen(self.read(self._caller.rows(images)), classes)
 
     def read(self, listings: list[dict[str, float]]) -> Floats:
         scores = np.array([[row.get(label, np.nan) for label in self._labels] for row in listings])
@@ -56,8 +61,7 @@ class ListingBox(_Remote):
         if self._spec.output == "probabilities":
             rest = np.array([max(BELOW_ONE, 1 - sum(row.values())) for row in listings])
             bounds = np.minimum(bounds, rest)
-        # Of two classes, the one that is not listed has exactly the rest.
-        if self._spec.classes != 2 or self._spec.output != "probabilities":
+        if not exact_pair(self._spec.classes, self._spec.output):
             with self._lock:
                 self.bounded += missing.sum(axis=0)
         scores = as_scores(np.where(missing, bounds[:, None], scores), len(listings))

@@ -8,6 +8,7 @@ import orjson
 
 from schemas.models import FullSpec, InputSpec, ModelSpec
 from workers.blackbox.probing import full_spec, input_spec, refuse
+from workers.blackbox.remote.boxes import exact_pair
 from workers.blackbox.remote.caller import Caller
 from workers.blackbox.remote.protocols import WIRES
 from workers.blackbox.remote.transport import FEW_ATTEMPTS, RequestFailed, Transport
@@ -98,8 +99,8 @@ def _discover_listings(transport: Transport, spec: ModelSpec) -> FullSpec:
     output = spec.output or ("multilabel-probabilities" if sums.max() > 1.05 else "probabilities")
     known = len(spec.labels or seen)
     short = output == "probabilities" and sums.min() < 0.98 and not spec.labels
-    exact_pair = spec.labels and known == 2 and output == "probabilities"
-    cut_off = spec.top_k is not None or ((known > listed or short) and not exact_pair)
+    exact = exact_pair(len(spec.labels or []), output)
+    cut_off = spec.top_k is not None or ((known > listed or short) and not exact)
     fields: dict[str, Any] = {
         "output": output,
         "decimals": _decimals(spec, scores),
