@@ -1,8 +1,10 @@
 """A prediction URL with its credentials, and the rule on which hosts may be called."""
 
 import json
+import re
 from base64 import b64encode
 from dataclasses import dataclass
+from hashlib import sha256
 from ipaddress import ip_address
 from urllib.parse import quote, unquote
 
@@ -16,6 +18,8 @@ LOOPBACK = "loopback"
 HUB = "hf://"
 """On the command line, what marks a Hugging Face repository."""
 SHORTEST_SECRET = 4
+TOKEN = re.compile(r"(?<=/)(?=[^/]*?(?:[^\W_]{20}|(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}))[^/]+")
+"""A part of a path that holds a UUID, or 20 letters and digits in a row, as secrets do."""
 RESERVED_HEADERS = {"host", "content-length", "transfer-encoding"}
 
 
@@ -48,12 +52,18 @@ class Endpoint(Schema):
 
     @property
     def public_url(self) -> str:
-        return str(URL(self.url).copy_with(userinfo=b"", query=None, fragment=None))
+        url = URL(self.url).copy_with(userinfo=b"", query=None, fragment=None)
+        path = TOKEN.sub(
+            lambda token: f"hidden-{sha256(token[0].encode()).hexdigest()[:8]}",
+            url.raw_path.decode(),
+        )
+        return str(url.copy_with(raw_path=path.encode()) if TOKEN.search(url.path) else url)
 
     def scrub(self, text: str) -> str:
         """Text from the endpoint, less any credential that it echoes."""
         url = URL(self.url)
         secrets = {url.username, url.password, *url.params.keys()}
+        secrets |= set(TOKEN.findall(url.path))
         secrets |= {value for _, value in url.params.multi_items()}
         secrets |= set(url.query.decode().replace("=", "&").split("&"))
         if url.userinfo:

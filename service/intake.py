@@ -31,22 +31,25 @@ def accept(
     owner: str,
     asked: ExplanationRequest,
     image: bytes,
-    key: str | None,
-    waits: bool,
+    once: Idempotency | None = None,
+    audited: str | None = None,
+    *,
+    waits: bool = False,
 ) -> Explanation:
+    """`audited` is the revision that an audit's model must still have."""
+    store = service.store
     if not image:
         raise SaliqError(Cause.INVALID_IMAGE, "image: the file is missing or empty.")
-    store, once = service.store, None
-    if key:  # The draft puts it in quotes, and most clients do not.
-        once = Idempotency(owner, key.strip('"'), fingerprint(asked, image))
-        if earlier := store.explanations.repeated(once):
-            return earlier
+    if once and (earlier := store.explanations.repeated(once)):
+        return earlier
     if (unfinished := store.backlog.unfinished(owner)) >= service.settings.max_queue:
         raise SaliqError(
             Cause.QUEUE_FULL, f"You have {unfinished} unfinished explanations, which is the limit."
         )
     asked.priority = asked.priority or ("interactive" if waits or unfinished < FEW else "batch")
     request, revision, secrets = admit(service, asked)
+    if audited not in (None, revision):
+        raise SaliqError(Cause.CONFLICT, "The model has been replaced since the audit began.")
     with DECODING:
         if not asked.expected:
             images.check(image)

@@ -1,6 +1,5 @@
 """Every HTTP error as an RFC 9457 problem document."""
 
-import errno
 from http import HTTPStatus
 from typing import Any
 
@@ -14,7 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from schemas.errors import Cause, Problem, SaliqError, invalid_fields
 from schemas.limits import MAX_IMAGE_BYTES, MAX_MODEL_BYTES
-from store.blobs import disk_full
+from store.blobs import disk_full, says_full
 
 MEDIA_TYPE = "application/problem+json"
 STATUS = {
@@ -90,7 +89,7 @@ def _ours(error: Exception) -> SaliqError:
             return SaliqError(Cause.STORAGE_FULL, "Redis is at its memory limit.")
         case RedisError():
             return SaliqError(Cause.UNAVAILABLE, "Redis does not answer. Try again.")
-        case OSError(errno=errno.ENOSPC | errno.EDQUOT):  # A large upload is spooled to disk.
+        case OSError() if says_full(error):  # A large upload is spooled to disk.
             return disk_full()
     return SaliqError(Cause.INTERNAL_ERROR, "The server's log has the details.")
 

@@ -27,7 +27,7 @@ def replay(facts: Provenance, files: dict[str, Path], model: str | None, spec: M
         raise unverified(
             f"The record's draws are another version's. Use saliq {facts.versions['saliq']}."
         )
-    plan = planning.method_share(facts.plan).model_copy(update={"evaluate": False})
+    plan = planning.method_share(facts.plan)
     plan = facts.plan if facts.result.gate_secret_id else plan  # A gate draws by the whole plan.
     pixels, _ = framing.fit(images.decode(files["image"].read_bytes()), facts.spec)
     with _opened(facts, files, model, spec) as source:

@@ -1,5 +1,6 @@
 """Audits: each is a request, and for every image's name an explanation or a refusal."""
 
+from time import time
 from typing import Any, cast
 
 from redis import Redis
@@ -8,6 +9,8 @@ from schemas.audits import Audit
 from schemas.base import Schema
 from schemas.errors import Cause, SaliqError
 from store import formats
+from store.entries import record_key
+from store.erasures import note_erasure
 
 PUT = "return redis.call('EXISTS', KEYS[1]) == 1 and redis.call('HSET', KEYS[2], unpack(ARGV))"
 
@@ -77,10 +80,24 @@ class Audits:
         return {name.decode(): formats.load(Item, item) for name, item in stored}
 
     def remove(self, audit_id: str, name: str) -> None:
-        self._redis.hdel(_items(audit_id), name)
+        with self._redis.pipeline() as pipe:
+            pipe.hdel(_items(audit_id), name)
+            note_erasure(pipe)
+            pipe.execute()
+
+    def expire(self, seconds: float) -> None:
+        """Erase those older than that which have no explanation left."""
+        old = cast(list[bytes], self._redis.zrangebyscore(_index(""), 0, time() - seconds))
+        for audit_id in map(bytes.decode, old):
+            stored: Any = self._redis.hscan_iter(_items(audit_id))
+            items = (formats.load(Item, item) for _, item in stored)
+            kept = any(self._redis.exists(record_key(item.explanation or "")) for item in items)
+            if not kept and (entry := self.find(audit_id)):
+                self.delete(entry)
 
     def delete(self, entry: AuditEntry) -> None:
         with self._redis.pipeline() as pipe:
+            note_erasure(pipe)
             pipe.delete(_key(entry.audit.id), _items(entry.audit.id))
             for index in {_index(""), _index(entry.owner)}:
                 pipe.zrem(index, entry.audit.id)

@@ -25,6 +25,10 @@ PIECE_BYTES = 2**24
 Content = bytes | Path | IO[bytes]
 
 
+def says_full(error: Exception) -> bool:
+    return any(words in str(error) for words in FULL_WORDS)
+
+
 def disk_full() -> SaliqError:
     return SaliqError(
         Cause.STORAGE_FULL, "The service's disk is full. Erase explanations, or give it more space."
@@ -114,7 +118,7 @@ def _translated() -> Iterator[None]:
         yield
     except (BaseError, OSError) as error:
         log.warning("The blob store failed: %s", error)
-        if any(words in str(error) for words in FULL_WORDS):
+        if says_full(error):
             raise disk_full() from None
         raise SaliqError(
             Cause.STORAGE_FAILED, "The blob store failed. The service's log has the cause."

@@ -15,6 +15,7 @@ from schemas.limits import IDEMPOTENCY_SECONDS
 from store.backlog import Backlog
 from store.blobs import Blobs
 from store.entries import Entry, folder, record_key
+from store.erasures import note_erasure
 from store.journals import Journals
 from store.litter import Litter
 from store.timetable import Timetable
@@ -121,6 +122,7 @@ class Explanations:
                 repeat = cast(bytes, entry.idempotency and self._redis.get(entry.idempotency))
                 pipe.multi()
                 pipe.delete(key)
+                note_erasure(pipe)
                 if repeat and repeat.startswith(entry.id.encode()):
                     pipe.delete(entry.idempotency)
                 for index in {index_key(), index_key(entry.owner)}:

@@ -12,6 +12,7 @@ from schemas.errors import Cause, SaliqError
 from schemas.models import Model
 from store import formats
 from store.blobs import Blobs, Content
+from store.erasures import note_erasure
 from store.litter import Litter
 
 MODELS = "saliq:models"
@@ -61,6 +62,7 @@ class Models:
     def delete(self, model: Model) -> None:
         with self._redis.pipeline() as pipe:
             pipe.hdel(MODELS, model.id)
+            note_erasure(pipe)
             self._litter.discard(pipe, _folder(model.revision))
             pipe.execute()
         self._litter.clear(_folder(model.revision))

@@ -12,7 +12,7 @@ from rq import Queue
 from rq.results import Result
 from rq.serializers import JSONSerializer
 
-from schemas.errors import Cause, SaliqError
+from schemas.errors import Cause, Problem, SaliqError
 from store.timetable import Timetable
 
 WORKER_WAIT_SECONDS = 10
@@ -45,7 +45,7 @@ class JobQueue:
         )
 
     def ask(self, job: str, *args: str) -> Any:
-        """Run a job ahead of the others, and wait for its value."""
+        """Run a job ahead of the others, and wait for its value. Its problem is raised."""
         asked = self.rq.enqueue_call(
             f"workers.jobs.{job}",
             args,
@@ -62,11 +62,15 @@ class JobQueue:
                 raise SaliqError(
                     Cause.UNAVAILABLE, f"No worker answered in {limit} s. Start or add one."
                 )
+        self._redis.delete(asked.key, Result.get_key(asked.id))
         if result.type != Result.Type.SUCCESSFUL:
             raise SaliqError(
                 Cause.UNAVAILABLE, "The worker was lost before it answered. Try again."
             )
-        return result.return_value
+        value: Any = result.return_value
+        if "problem" in value:
+            raise Problem(**value["problem"]).error()
+        return value
 
     def someone_asks(self) -> bool:
         return any(name.startswith(ASKED) for name in self.rq.get_job_ids(0, 1))

@@ -5,11 +5,13 @@ import logging
 from collections.abc import Awaitable, Callable
 from functools import partial
 from threading import Event, Thread
+from time import monotonic
 
 from redis import RedisError
 
 from schemas.settings import Settings
 from store import Store
+from store.erasures import rewrite_log
 from workers.presence import Presence
 from workers.webhooks import Courier
 
@@ -18,8 +20,8 @@ log = logging.getLogger(__name__)
 
 class Chores:
     def __init__(self, settings: Settings, store: Store, presence: Presence) -> None:
-        self._settings, self._store, self._presence = settings, store, presence
-        self._stop = Event()
+        self._settings, self._store = settings, store
+        self._stop, self._audits_due = Event(), 0.0
         self._threads = [
             Thread(target=asyncio.run, args=[self._repeat(chore, seconds)], daemon=True)
             for chore, seconds in (
@@ -39,9 +41,13 @@ class Chores:
 
     def _tidy(self) -> None:
         self._store.litter.sweep()
-        while (days := self._settings.retention_days) and not self._stop.is_set():
-            if not self._store.explanations.expire(days * 86_400):
-                break
+        if days := self._settings.retention_days:
+            while self._store.explanations.expire(days * 86_400) and not self._stop.is_set():
+                pass
+            if monotonic() > self._audits_due:  # That may read many names, so it is done seldom.
+                self._audits_due = monotonic() + min(3600, days * 86_400)
+                self._store.audits.expire(days * 86_400)
+        rewrite_log(self._store.redis)
 
     async def _repeat(self, chore: Callable[[], Awaitable[None]], seconds: float) -> None:
         while True:

@@ -56,13 +56,13 @@ def complete(plan: AnyPlan, spec: FullSpec) -> AnyPlan:
             raise SaliqError(error.cause, more) from None
         raise
     budget = (done.budget or 0) + plan.evaluate * evaluation.CALLS
-    return cast(AnyPlan, done.model_copy(update={"budget": budget}))
+    return cast(AnyPlan, done.model_copy(update={"budget": budget, "evaluate": plan.evaluate}))
 
 
 def method_share(plan: Plan) -> Plan:
-    """The plan as its method sees it: without the calls that its evaluation needs."""
+    """The plan as its method sees it: without its evaluation, and the calls for that."""
     budget = plan.budget and max(1, plan.budget - plan.evaluate * evaluation.CALLS)
-    return plan.model_copy(update={"budget": budget})
+    return plan.model_copy(update={"budget": budget, "evaluate": False})
 
 
 def calls(plan: Plan, spec: FullSpec) -> int:

@@ -18,7 +18,7 @@ from schemas.models import ModelSpec
 from schemas.plans import Plan
 from schemas.settings import Settings
 from store import Store
-from store.blobs import FULL_WORDS, disk_full
+from store.blobs import disk_full, says_full
 from store.entries import ENDPOINT, Entry, Lease
 from store.models import MAIN
 from store.turns import SharedTurns
@@ -191,7 +191,7 @@ class Tasks:
 def _for_the_user(error: Exception, context: dict[str, str]) -> SaliqError:
     if isinstance(error, SaliqError):
         return error
-    if isinstance(error, OSError) and any(words in str(error) for words in FULL_WORDS):
+    if isinstance(error, OSError) and says_full(error):
         return disk_full()
     log.error("An unexpected error.", exc_info=error, extra=context)
     return SaliqError(

@@ -1,1 +1,1 @@
-"""`saliq audit`: a folder of images, explained here or by a service."""
+"""Audits: many images, explained here or by a service."""

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Context, Option
 
 Host = Annotated[str, Option(envvar="SALIQ_HOST", help="The address to listen on.")]
 DataDir = Annotated[
@@ -44,3 +44,10 @@ def spec_argument(spec: str, preprocess: str | None, labels: Path | None) -> dic
 
     stated = json_argument(spec, "--spec") | ({"preprocess": preprocess} if preprocess else {})
     return stated | ({"labels": from_file(labels.read_bytes())} if labels else {})
+
+
+def request_fields(context: Context) -> dict[str, Any]:
+    """From the flags that `explain` and `audit` share."""
+    names = "method", "target", "contrast", "budget", "seed", "evaluate", "sanity_check"
+    options = json_argument(context.params["options"], "--options")
+    return {name: context.params[name] for name in names} | {"options": options}

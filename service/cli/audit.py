@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, BadParameter, Exit, Option
+from typer import Argument, BadParameter, Context, Exit, Option
 
 from service.cli import arguments as a
 
@@ -11,6 +11,7 @@ BLOCKED = 3
 
 
 def audit(
+    context: Context,
     folder: Annotated[Path, Argument(exists=True, file_okay=False)],
     model: Annotated[str, Option(help=a.MODEL_HELP)],
     spec: a.Spec = "{}",
@@ -56,11 +57,7 @@ def audit(
     stated |= {} if max_doubtful is None else {"max_doubtful": max_doubtful}
     limits = Thresholds(**stated, max_failed=max_failed)
     model_spec = ModelSpec.model_validate(a.spec_argument(spec, preprocess, labels))
-    request = AuditRequest.model_validate(
-        {"model": model, "method": method, "target": target, "contrast": contrast}
-        | {"budget": budget, "seed": seed, "evaluate": evaluate, "sanity_check": sanity_check}
-        | {"options": a.json_argument(options, "--options")}
-    )
+    request = AuditRequest(model=model, **a.request_fields(context))
     output = Output(out or Path(f"{folder.resolve().name}-audit"))
     cases = inputs.cases(folder, output.path, boxes, masks)
     columns = *Progress.get_default_columns(), MofNCompleteColumn()

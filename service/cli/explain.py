@@ -3,12 +3,13 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, BadParameter, Option
+from typer import Argument, BadParameter, Context, Option
 
 from service.cli import arguments as a
 
 
 def explain(
+    context: Context,
     image: Annotated[Path, Argument(exists=True, dir_okay=False)],
     model: Annotated[str, Option(help=a.MODEL_HELP)] = "mobilenet-v3-small",
     spec: a.Spec = "{}",
@@ -35,17 +36,8 @@ def explain(
     from workers.evidence import report
 
     model_spec = ModelSpec.model_validate(a.spec_argument(spec, preprocess, labels))
-    fields = {"method": method, "target": target, "contrast": contrast, "budget": budget}
-    request = ExplanationRequest.model_validate(
-        {
-            "seed": seed,
-            "evaluate": evaluate,
-            "sanity_check": sanity_check,
-            "options": a.json_argument(options, "--options"),
-            **fields,
-        }
-        | ({"url": model, "spec": model_spec} if is_url(model) else {"model": model})
-    )
+    named = {"url": model, "spec": model_spec} if is_url(model) else {"model": model}
+    request = ExplanationRequest(**a.request_fields(context) | named)
     data, out = image.read_bytes(), out or Path(f"{image.stem}-saliq")
     if out.is_file():
         raise BadParameter(f"{out} is a file; --out names a folder.")

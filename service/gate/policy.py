@@ -6,7 +6,6 @@ from schemas.errors import Cause, SaliqError
 from schemas.models import FullSpec
 from schemas.plans import LegOptions, Plan
 from workers import planning
-from workers.methods import evaluation
 
 
 @dataclass(frozen=True)
@@ -24,7 +23,7 @@ class Policy:
     def check(self, plan: Plan, spec: FullSpec) -> None:
         """Judge a complete plan by the calls that it really makes."""
         calls = planning.calls(plan, spec)
-        own = calls - plan.evaluate * evaluation.CALLS
+        own = planning.calls(planning.method_share(plan), spec)
         if plan.evaluate and not self.release_evaluation:
             raise SaliqError(
                 Cause.INVALID_REQUEST, "evaluate: this gate's owner does not allow it."

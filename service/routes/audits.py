@@ -5,17 +5,16 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from schemas.audits import OF_THE_IMAGE, Audit, AuditFile, AuditImage, AuditRequest, Row, Thresholds
+from schemas.audits import Audit, AuditFile, AuditImage, AuditRequest, Row, Thresholds
 from schemas.errors import Cause, SaliqError
 from schemas.explanations import Explanation, ExplanationRequest
 from schemas.limits import MAX_IMAGE_BODY_BYTES
 from service import intake
+from service.audit import stored
 from service.bodies import read_body
 from service.openapi import documented_body
-from service.routes import Calling, Service, Serving, Stored
-from store import Store
-from store.audits import AuditEntry, Item, no_audit
-from workers.evidence import audit_rows
+from service.routes import Calling, Serving, Stored
+from store.audits import AuditEntry, no_audit
 from workers.evidence.audit_files import AuditFiles
 
 router = APIRouter(prefix="/v1/audits", tags=["audits"])
@@ -71,49 +70,7 @@ def get_audit(entry: Existing) -> Audit:
 async def add_image(request: Request, entry: Existing, service: Serving) -> Explanation:
     """Safe to repeat. A changed image, or one that failed, replaces the earlier one of its name."""
     named, image = await read_body(request, AuditImage, "image")
-    return await run_in_threadpool(_add, service, entry, named, image)
-
-
-def _add(service: Service, entry: AuditEntry, named: AuditImage, image: bytes) -> Explanation:
-    store, audit = service.store, entry.audit
-    fields = audit.request.model_dump() | {"expected": named.expected, "priority": "batch"}
-    asked = ExplanationRequest(**fields)
-    item = Item(fingerprint=intake.fingerprint(asked, image))
-    earlier = store.audits.item(audit.id, named.name) or Item(fingerprint="")
-    found = earlier.explanation and store.explanations.find(earlier.explanation)
-    usable = found and found.explanation.status not in ("failed", "canceled")
-    if found and usable and earlier.fingerprint == item.fingerprint:
-        return found.explanation
-    if intake.admit(service, asked.model_copy())[1] != entry.revision:
-        raise SaliqError(Cause.CONFLICT, "The model has been replaced since the audit began.")
-
-    def replace_with(**outcome: str) -> None:
-        if not store.audits.put(audit.id, named.name, item.model_copy(update=outcome)):
-            store.explanations.erase(outcome.get("explanation", "none"))
-            raise no_audit(audit.id)
-        if earlier.explanation:
-            store.explanations.erase(earlier.explanation)
-
-    try:
-        key = f"{audit.id} {named.name} {item.fingerprint} {earlier.explanation}"
-        explanation = intake.accept(service, entry.owner, asked, image, key, waits=False)
-    except SaliqError as error:
-        if error.cause in OF_THE_IMAGE:
-            replace_with(error=str(error))
-        raise
-    replace_with(explanation=explanation.id)
-    return explanation
-
-
-def _row(store: Store, name: str, item: Item, thresholds: Thresholds) -> Row:
-    found = store.explanations.find(item.explanation) if item.explanation else None
-    if found is None:
-        return Row(name=name, error=item.error or "Its explanation has been erased.")
-    if not (explanation := found.explanation).ended:
-        raise SaliqError(Cause.CONFLICT, f"{name!r} is still {explanation.status}.")
-    if explanation.result is None:
-        return Row(name=name, error=explanation.error.detail if explanation.error else "Canceled.")
-    return audit_rows.row(name, store.explanations.file(found.id, "record"), thresholds)
+    return await run_in_threadpool(stored.add, service, entry, named, image)
 
 
 def _add_route(name: AuditFile) -> None:
@@ -131,7 +88,7 @@ def _add_route(name: AuditFile) -> None:
         def overlay(row: Row) -> bytes:
             return store.explanations.file(row.explanation or "", "overlay.png")
 
-        rows = [_row(store, *each, limits) for each in store.audits.items(entry.audit.id).items()]
+        rows = stored.rows(store, entry.audit.id, limits)
         files = AuditFiles(entry.audit, rows, limits, overlay, store.signing_keys.private())
         return Response(files.make(name), media_type=MEDIA_TYPES[name])
 

@@ -10,7 +10,7 @@ from fastapi import APIRouter, Response
 from fastapi.responses import HTMLResponse, PlainTextResponse, StreamingResponse
 from starlette.background import BackgroundTask
 
-from schemas.errors import Cause, Problem, SaliqError
+from schemas.errors import Cause, SaliqError
 from schemas.explanations import Explanation
 from schemas.records import BUNDLED_MODEL
 from service.intake import DECODING
@@ -72,8 +72,8 @@ def _add_model(archive: ZipFile, store: Store, explanation: Explanation) -> None
     model = find_model(store, explanation.request.model or "")
     if not entry or not model or model.revision != entry.revision or model.url:
         raise SaliqError(Cause.CONFLICT, "Its model is behind a URL, or has been deleted.")
-    if model.source == "built-in" and (reply := store.queue.ask("store_built_in", model.id)):
-        raise Problem(**reply["problem"]).error()
+    if model.source == "built-in":
+        store.queue.ask("store_built_in", model.id)
     with store.models.on_disk(model.revision) as folder:
         archive.write(folder / MAIN, BUNDLED_MODEL)
         for name in model.data_files:

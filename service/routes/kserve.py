@@ -49,7 +49,7 @@ def _submit(service: Service, owner: str, model_id: str, call: ExplainCall) -> l
             asked = ExplanationRequest(model=model_id, **call.parameters.model_dump())
             try:
                 image = _file(instance, spec)
-                queued.append(intake.accept(service, owner, asked, image, None, waits=True))
+                queued.append(intake.accept(service, owner, asked, image, waits=True))
             except SaliqError as error:
                 raise SaliqError(error.cause, f"instances[{place}]: {error}") from None
             undo.callback(service.store.explanations.erase, queued[-1].id)

@@ -6,7 +6,7 @@ from uuid import uuid4
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from schemas.errors import Cause, Problem, SaliqError
+from schemas.errors import Cause, SaliqError
 from schemas.explanations import now
 from schemas.limits import MAX_MODEL_BYTES
 from schemas.models import Model, ModelList, ModelUpload
@@ -67,8 +67,6 @@ def _register(service: Service, upload: ModelUpload, files: Mapping[str, Content
     with store.models.draft(revision, files):
         stated = spec.model_dump_json(exclude_unset=True)  # Config files may fill in the rest.
         reply = store.queue.ask("check_model", revision, stated, upload.hub or "")
-        if "problem" in reply:
-            raise Problem(**reply["problem"]).error()
         model = Model(id=upload.id, created_at=now(), revision=revision, **origin | reply)
         store.models.add(model)
     return model

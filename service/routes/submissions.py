@@ -9,10 +9,11 @@ from schemas.explanations import Explanation, ExplanationRequest
 from schemas.keys import WebhookSecret
 from schemas.limits import MAX_IMAGE_BODY_BYTES
 from service.bodies import read_body
-from service.intake import accept
+from service.intake import accept, fingerprint
 from service.openapi import documented_body
 from service.routes import Calling, Serving, Stored
 from service.routes.waiting import PREFER, after_wait, seconds_to_wait
+from store.explanations import Idempotency
 
 router = APIRouter(prefix="/v1", tags=["explanations"])
 
@@ -38,10 +39,13 @@ async def submit(
 ) -> Explanation:
     """Queue an explanation of an image."""
     asked, image = await read_body(request, ExplanationRequest, "image")
-    waits = seconds_to_wait(request) > 0
-    explanation = await run_in_threadpool(
-        accept, service, caller.name, asked, image, idempotency_key, waits
-    )
+
+    def take() -> Explanation:
+        key = (idempotency_key or "").strip('"')  # The draft has quotes, and most clients do not.
+        once = Idempotency(caller.name, key, fingerprint(asked, image)) if idempotency_key else None
+        return accept(service, caller.name, asked, image, once, waits=seconds_to_wait(request) > 0)
+
+    explanation = await run_in_threadpool(take)
     explanation = await after_wait(request, explanation)
     response.headers["Location"] = explanation.links["self"]
     response.status_code = 200 if explanation.ended else 202

@@ -17,7 +17,7 @@ def helped(cluster, explanation):
 def test_a_large_job_is_shared_and_gives_the_same_map_even_if_the_helper_dies(cluster):
     api = cluster.up()
     model = api.model(toys.conv_onnx(96))
-    jobs = [{"method": "leg-tv", "budget": 20_000}, {"method": "rise", "budget": 14_000}]
+    jobs = [{"method": "leg-tv", "budget": 40_000}, {"method": "rise", "budget": 30_000}]
     alone = [api.array(api.explain(model, **job)) for job in jobs]
     cluster.start("worker-1")
     until(lambda: cluster.workers() == 2)

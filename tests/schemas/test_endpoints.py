@@ -1,5 +1,7 @@
 """The host rule is a pure function of names, so nothing here opens a connection."""
 
+import re
+
 import pytest
 
 from schemas.endpoints import Endpoint, HostRule
@@ -45,3 +47,13 @@ def test_a_credential_is_hidden_however_it_is_echoed():
     endpoint = Endpoint.of("http://localhost/?sig=a%2Fb%2Bc", {"Cookie": 'id=qu"ote; x=1'})
     assert endpoint.scrub('a/b+c a%2Fb%2Bc qu\\"ote 1') == "[hidden] [hidden] [hidden] 1"
     assert "sig" not in repr(endpoint) + endpoint.public_url
+
+
+@pytest.mark.parametrize(
+    "token", ["Xq7LmP2vR9sT4wY8zA1bC3dE", "a-123e4567-e89b-12d3-a456-426614174000"]
+)
+def test_a_token_in_the_path_is_hidden_and_urls_stay_distinct(token):
+    one, other = (Endpoint.of(f"https://h/{token}{n}/models/resnet50-v2_prod", {}) for n in "01")
+    assert re.fullmatch(r"https://h/hidden-\w{8}/models/resnet50-v2_prod", one.public_url)
+    assert one.public_url != other.public_url
+    assert token not in one.scrub(f"no route {one.url}")

@@ -1,5 +1,7 @@
 """Metrics, logs, retention, and refusals under a memory cap."""
 
+from contextlib import suppress
+
 from prometheus_client.parser import text_string_to_metric_families
 
 from schemas.limits import MAX_IMAGE_BODY_BYTES
@@ -36,12 +38,35 @@ def test_results_stay_until_the_retention_period_runs_out(cluster):
         cluster.store.redis.ttl(key) == -1
         for key in cluster.store.redis.keys(f"saliq:*{done['id']}")
     )
+    audit = api.post("/v1/audits", json={"model": done["request"]["model"]}).headers["location"]
+    named = api.post(f"{audit}/images", data={"name": "patient-7"}, files={"image": toys.photo()})
+    api.poll(named.json(), wait=60)
+    cluster.store.audits.expire(0)
+    assert api.get(audit).json()["images"] == 1
     assert cluster.store.explanations.expire(3600) == 0
     cluster.kill("worker-0")
     cluster.env["SALIQ_RETENTION_DAYS"] = str(1 / 86_400)
     cluster.start("worker-0")
     until(lambda: [path.name for path in cluster.files()] == ["model"])
     assert api.get(done["links"]["self"]).status_code == 404
+    until(lambda: api.get(audit).status_code == 404)
+
+
+def test_an_erased_record_leaves_the_redis_log(cluster):
+    def in_the_log():
+        with suppress(FileNotFoundError):  # The rewrite replaces the files.
+            return any(b"kyphosis" in path.read_bytes() for path in cluster.folder.rglob("*.aof*"))
+        return True
+
+    api = cluster.up()
+    model = api.model(labels=["nothing", "kyphosis", "other"])
+    done = api.explain(model)
+    cluster.kill("worker-0")  # So that one rewrite follows both erasures.
+    api.delete(f"/v1/models/{model}")
+    api.delete(done["links"]["self"])
+    assert in_the_log()
+    cluster.start("worker-0")
+    until(lambda: not in_the_log())
 
 
 def test_oversized_input_is_refused_under_a_memory_cap(cluster):

@@ -42,7 +42,7 @@ def test_results_that_arrive_during_an_erasure_are_not_kept(store, submit, tmp_p
 
     assert store.lifecycle.succeed(store.backlog.claim(9), None, Overtaken(late=b"x")) is None
     assert not files(tmp_path)
-    assert not store.redis.keys("saliq:*")
+    assert store.redis.keys("saliq:*") == [b"saliq:erased"]
 
 
 def test_files_that_a_killed_process_never_recorded_are_swept_up(

@@ -123,7 +123,7 @@ class Lifecycle(RuleBasedStateMachine):
     def teardown(self):
         for explanation_id in self.jobs:
             self.store.explanations.erase(explanation_id)
-        assert set(self.store.redis.keys("saliq:*")) <= {b"saliq:tallies"}
+        assert set(self.store.redis.keys("saliq:*")) <= {b"saliq:tallies", b"saliq:erased"}
 
 
 def test_the_life_cycle(store, tmp_path, monkeypatch):

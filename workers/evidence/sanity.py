@@ -27,7 +27,7 @@ def check(
     monitor: Callable[[int, float], None],
 ) -> tuple[SanityCheck, dict[int, Floats]]:
     """The verdict, and each stage's map. The plan names its target: the copies have others."""
-    plan = planning.method_share(plan).model_copy(update={"evaluate": False})
+    plan = planning.method_share(plan)
     maps, calls = {}, 0
     for stage, (layers, copy) in enumerate(copies, start=1):
         watch: Monitor = partial(monitor, stage)

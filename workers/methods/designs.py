@@ -1,5 +1,6 @@
-"""Random directions with covariance I. Each is named by a key, so any chunk can be drawn alone."""
+"""Random directions with covariance I. Each is named by a key, so none depends on another."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 
 import numpy as np
@@ -11,17 +12,19 @@ def generator(seed: int, *key: int) -> np.random.Generator:
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))
 
 
-def frame_rows(rng: np.random.Generator, cells: int, rows: range) -> Floats:
-    """Some rows of a random p × p orthogonal matrix whose rows have length √p.
+def frame(rng: np.random.Generator, cells: int, at_once: int) -> Iterator[Floats]:
+    """A random p × p orthogonal matrix whose rows have length √p, some rows at a time.
 
     It is the Hartley transform's matrix with its rows and columns shuffled and its columns' signs
     flipped at random: orthogonal for every p, with no entry above √2, and with no need to hold it
-    whole. Equal generators give rows of the same matrix.
+    whole.
     """
     frequencies, positions = (rng.permutation(cells).astype(np.uint32) for _ in range(2))
-    phases = np.outer(frequencies[rows.start : rows.stop], positions)
-    phases -= phases // cells * cells  # Several times as quick as %.
-    return _cas(cells).take(phases) * signs(rng, cells)
+    flips = signs(rng, cells)
+    for start in range(0, cells, at_once):
+        phases = frequencies[start : start + at_once, None] * positions
+        phases -= phases // cells * cells  # Several times as quick as %.
+        yield _cas(cells).take(phases) * flips
 
 
 def signs(rng: np.random.Generator, shape: int | tuple[int, ...]) -> Floats:
@@ -36,4 +39,4 @@ def _cas(cells: int) -> Floats:
 
 def fresh_rows(rng: np.random.Generator, cells: int, count: int) -> Floats:
     """Rows of `count` independent frames, one from each."""
-    return np.concatenate([frame_rows(rng, cells, range(1)) for _ in range(count)])
+    return np.concatenate([next(frame(rng, cells, 1)) for _ in range(count)])

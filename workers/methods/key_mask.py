@@ -87,12 +87,11 @@ def _coarse_leg(f: Objective, image: Pixels, plan: Plan, canvas: Canvas) -> Floa
     def trials() -> Iterator[Trial]:
         for turn, name in enumerate(names):
             probe = Probe.toward(reference_for(name, image, cells), image, DEPTHS[name])
-            frame = designs.frame_rows(designs.generator(plan.seed, 0, turn), cells, range(cells))
-            for z in np.array_split(SIGMA["mask"] * frame.reshape(-1, *grid), -(-cells // 32)):
-                yield probe.trial(z, mirrored=True)
+            for white in designs.frame(designs.generator(plan.seed, 0, turn), cells, 32):
+                yield probe.trial(SIGMA["mask"] * white.reshape(-1, *grid), mirrored=True)
 
-    parts = [np.tensordot(s.f[::2] - s.f[1::2], trial.z, 1) for trial, s in f.stream(trials())]
-    return np.asarray(np.sum(parts, axis=0))
+    parts = (np.tensordot(s.f[::2] - s.f[1::2], trial.z, 1) for trial, s in f.stream(trials()))
+    return np.asarray(sum(parts))
 
 
 def measure(f: Objective, image: Pixels, plan: Plan, canvas: Canvas) -> Aggregate:

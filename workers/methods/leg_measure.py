@@ -4,8 +4,9 @@ With the orthogonal design y = (f(centre + z) − f(centre − z)) / 2. With the
 draws y = f(centre + z) − f(centre).
 """
 
+from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,26 +20,13 @@ CHUNK_DRAWS = 64
 FRAME, IID, CHECK = range(3)
 
 
-@dataclass(frozen=True)
-class Chunk:
-    """Draws that share a generator. Chunks are summed in a fixed order, whatever the batch size."""
+class Chunk(NamedTuple):
+    """Chunks are summed in a fixed order, whatever the batch size."""
 
     probe: int
-    frame: int | None
-    """None for the check pairs."""
-    rows: range
-
-    def draw(self, run: Schedule, seed: int) -> Floats:
-        if self.frame is None:
-            rng = designs.generator(seed, CHECK, self.probe)
-            white = designs.fresh_rows(rng, run.cells, len(self.rows))
-        elif run.mirrored:
-            rng = designs.generator(seed, FRAME, self.probe, self.frame)
-            white = designs.frame_rows(rng, run.cells, self.rows)
-        else:
-            rng = designs.generator(seed, IID, self.probe, self.rows.start)
-            white = rng.standard_normal((len(self.rows), run.cells))
-        return run.covariance.colour(white)
+    white: Floats
+    """Draws of covariance I."""
+    check: bool = False
 
 
 def margin(run: Schedule, canvas: Canvas) -> float:
@@ -52,6 +40,7 @@ def margin(run: Schedule, canvas: Canvas) -> float:
 
 def measure(f: Objective, image: Pixels, plan: Plan, canvas: Canvas) -> Aggregate:
     run = schedule(plan, canvas)
+    covariance = run.covariance
     if run.mask:
         probes = mask_probes(image, run.depths, run.cells)
     else:
@@ -61,17 +50,19 @@ def measure(f: Objective, image: Pixels, plan: Plan, canvas: Canvas) -> Aggregat
         still = (probe.trial(np.zeros((1, *run.grid))) for probe in probes)
         centres = np.concatenate([scores.f for _, scores in f.stream(still)])
 
+    under_way: deque[tuple[int, bool]] = deque()
+
     def trial(chunk: Chunk) -> Trial:
-        return probes[chunk.probe].trial(chunk.draw(run, plan.seed), mirrored=run.mirrored)
+        under_way.append((chunk.probe, chunk.check))
+        return probes[chunk.probe].trial(covariance.colour(chunk.white), mirrored=run.mirrored)
 
     sum_yz, sum_yy = np.zeros((run.probes, *run.grid)), np.zeros(run.probes)
     residuals = np.zeros((run.probes, run.checks))
-    scored = f.stream(map(trial, _chunks(run)))
-    for chunk, (drawn, scores) in zip(_chunks(run), scored, strict=True):
-        at = chunk.probe
+    for drawn, scores in f.stream(map(trial, _chunks(run, plan.seed))):
+        at, check = under_way.popleft()
         y = (scores.f[::2] - scores.f[1::2]) / 2 if run.mirrored else scores.f - centres[at]
-        if chunk.frame is None:
-            fit = run.covariance.solve(sum_yz[at] / run.draws)
+        if check:
+            fit = covariance.solve(sum_yz[at] / run.draws)
             residuals[at] = y - np.einsum("nij,ij->n", drawn.z, fit)
         else:
             sum_yz[at] += np.einsum("n,nij->ij", y, drawn.z)
@@ -79,14 +70,20 @@ def measure(f: Objective, image: Pixels, plan: Plan, canvas: Canvas) -> Aggregat
     return _aggregate(run, sum_yz / run.draws, sum_yy / run.draws, residuals)
 
 
-def _chunks(run: Schedule) -> Iterator[Chunk]:
-    length = run.cells if run.mirrored else run.draws
+def _chunks(run: Schedule, seed: int) -> Iterator[Chunk]:
     for probe in range(run.probes):
-        for frame in range(run.draws // length):
-            for start in range(0, length, CHUNK_DRAWS):
-                yield Chunk(probe, frame, range(start, min(start + CHUNK_DRAWS, length)))
-        if run.checks:
-            yield Chunk(probe, None, range(run.checks))
+        if run.mirrored:
+            for frame in range(run.draws // run.cells):
+                rng = designs.generator(seed, FRAME, probe, frame)
+                yield from (Chunk(probe, w) for w in designs.frame(rng, run.cells, CHUNK_DRAWS))
+            rng = designs.generator(seed, CHECK, probe)
+            yield Chunk(probe, designs.fresh_rows(rng, run.cells, run.checks), check=True)
+        else:
+            for start in range(0, run.draws, CHUNK_DRAWS):
+                shape = min(CHUNK_DRAWS, run.draws - start), run.cells
+                yield Chunk(
+                    probe, designs.generator(seed, IID, probe, start).standard_normal(shape)
+                )
 
 
 def _aggregate(run: Schedule, statistic: Floats, power: Floats, residuals: Floats) -> Aggregate:

@@ -103,7 +103,7 @@ def test_the_sum_gives_every_score_to_whoever_knows_z_but_not_through_a_gate(api
     canvas = Canvas(3, 24, 24)
     run = schedule(METHODS["leg"].complete(Plan(**fields), canvas), canvas)
     assert (run.probes, run.draws) == (1, 100)
-    known_z = np.concatenate([c.draw(run, 0) for c in _chunks(run) if c.frame is not None])
+    known_z = run.covariance.colour(np.vstack([c.white for c in _chunks(run, 0) if not c.check]))
     pixels, _ = framing.fit(images.decode(toys.photo()), toys.spec_for(toys.random_image()))
 
     def attack(model):

@@ -25,7 +25,6 @@ def test_the_dct_form_is_the_papers_matrix(rows, columns):
 
 @given(st.integers(1, 150), st.integers(0, 99))
 def test_a_frame_drawn_in_parts_is_orthogonal_and_bounded(cells, seed):
-    parts = range(cells // 3), range(cells // 3, cells)
-    frame = np.vstack([designs.frame_rows(designs.generator(seed), cells, rows) for rows in parts])
+    frame = np.vstack(list(designs.frame(designs.generator(seed), cells, 1 + cells // 3)))
     np.testing.assert_allclose(frame.T @ frame, cells * np.eye(cells), atol=1e-9)
     assert np.abs(frame).max() <= np.sqrt(2) + 1e-12
