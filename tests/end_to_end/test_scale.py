@@ -1,5 +1,7 @@
 """Several workers, a backlog, and an object store."""
 
+import time
+
 import numpy as np
 import pytest
 
@@ -14,10 +16,21 @@ def helped(cluster, explanation):
     return [line["process"] for line in lines if line["message"] == "Helping."]
 
 
+def worth_sharing(api, model, method):
+    """A job of about four seconds, however fast the machine is."""
+    budget = 4_000
+    while True:
+        start = time.monotonic()
+        api.explain(model, method=method, budget=budget)
+        if (seconds := time.monotonic() - start) > 0.7 and budget > 4_000:
+            return {"method": method, "budget": int(budget * 4 / seconds)}
+        budget *= 2
+
+
 def test_a_large_job_is_shared_and_gives_the_same_map_even_if_the_helper_dies(cluster):
     api = cluster.up()
     model = api.model(toys.conv_onnx(96))
-    jobs = [{"method": "leg-tv", "budget": 40_000}, {"method": "rise", "budget": 30_000}]
+    jobs = [worth_sharing(api, model, method) for method in ("leg-tv", "rise")]
     alone = [api.array(api.explain(model, **job)) for job in jobs]
     cluster.start("worker-1")
     until(lambda: cluster.workers() == 2)
