@@ -62,7 +62,8 @@ class Http:
 
     def __init__(self, given, api, register, others=()):
         self.given, self.api, self._register = given, api, register
-        self.model, self._roots = register(), [api.process, *others]
+        self.model, roots = register(), [psutil.Process(p.pid) for p in (api.process, *others)]
+        self._processes = [p for root in roots for p in (root, *root.children(recursive=True))]
 
     def register(self):
         self.api.delete(f"/v1/models/{self._register()}")
@@ -92,11 +93,10 @@ class Http:
     def peak_mib(self):
         """The sum over saliq's processes, since it was last asked."""
         total = 0
-        for root in map(psutil.Process, (each.pid for each in self._roots)):
-            for process in (root, *root.children(recursive=True)):
-                own = Path(f"/proc/{process.pid}")
-                total += int((own / "status").read_text().partition("VmHWM:")[2].split()[0])
-                (own / "clear_refs").write_text("5")
+        for process in self._processes:
+            own = Path(f"/proc/{process.pid}")
+            total += int((own / "status").read_text().partition("VmHWM:")[2].split()[0])
+            (own / "clear_refs").write_text("5")
         return total / 1024
 
 

@@ -74,9 +74,8 @@ def literal_paper(predict, image, draws=2000):
         return b
 
     sampling, b = timed(statistic)
-    return sampling, timed(lambda: DenseProgram(b / np.abs(b).max(), 1, PAPER["penalty"]).solve())[
-        0
-    ]
+    solving, _ = timed(lambda: DenseProgram(b / np.abs(b).max(), 1, PAPER["penalty"]).solve())
+    return sampling, solving
 
 
 def small():

@@ -1,5 +1,6 @@
 """`saliq explain`"""
 
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -27,6 +28,7 @@ def explain(
     server: a.Server = None,
 ) -> None:
     """Explain one image, and write the overlay, the arrays, the record and the report."""
+    gc.set_threshold(10_000)  # Collecting during the imports would add a tenth to a small run.
     from rich.console import Console
     from rich.progress import Progress
 

@@ -35,6 +35,8 @@ def enlarge(
 
     A band of pixels depends on only a few rows of cells, so it is multiplied with those alone.
     """
+    if cells.shape[1:] == size and not blur:
+        return cells
     rows, down, across = _bands(cells.shape[1:], size, smooth, blur, xp)
     bands = down @ xp.take(cells @ across, rows, axis=1)
     return bands.reshape(len(cells), -1, size[1])[:, : size[0]]

@@ -6,7 +6,9 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from functools import cache
 from importlib.metadata import version
+from ssl import SSLContext
 from threading import Event, Semaphore
 from time import monotonic
 from uuid import uuid4
@@ -72,6 +74,7 @@ class Transport:
             limits=httpx2.Limits(max_keepalive_connections=spec.request_limit),
             follow_redirects=False,
             trust_env=False,
+            verify=_tls(),
         )
 
     @property
@@ -162,6 +165,12 @@ class Transport:
                 if monotonic() > deadline:
                     raise httpx2.ReadTimeout("the reply is too slow")
         return replace(reply, content=bytes(content))
+
+
+@cache
+def _tls() -> SSLContext:
+    """Reading the system's certificate authorities takes longer than a small explanation."""
+    return httpx2.create_ssl_context(trust_env=False)
 
 
 def _pieces(body: Body) -> Iterator[bytes]:
