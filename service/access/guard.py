@@ -27,6 +27,7 @@ class Caller:
     name: str = ""
     """A key's. Whoever gets in without one sees every explanation."""
     admin: bool = False
+    sha256: str | None = None
 
     def sees(self, owner: str) -> bool:
         return self.name in ("", owner)
@@ -63,7 +64,7 @@ class Guard:
             return Caller(admin=True)
         key = await self._keyring.holder(headers.get("authorization", ""))
         self._count(key.name, KEY_RATE)
-        return Caller(key.name, key.admin)
+        return Caller(key.name, key.admin, key.sha256)
 
     def _count(self, name: str, default: float | None) -> None:
         if rate := self._settings.rate_limit or default:

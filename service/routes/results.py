@@ -11,7 +11,7 @@ from schemas.explanations import FILE_LINKS, ResultFile, now
 from schemas.keys import SignedLinks
 from schemas.limits import MAX_LINK_SECONDS
 from service.access import links
-from service.routes import Existing, Stored, require_result
+from service.routes import Calling, Existing, Stored, require_result
 from workers.result_files import map_json
 
 router = APIRouter(prefix="/v1/explanations", tags=["results"])
@@ -23,6 +23,7 @@ MEDIA_TYPES = {".png": "image/png", ".json": "application/json", "": "applicatio
 def signed_links(
     explanation: Existing,
     store: Stored,
+    caller: Calling,
     seconds: Annotated[int, Query(ge=1, le=MAX_LINK_SECONDS)] = 300,
 ) -> SignedLinks:
     """Links to its files that need no key, for a short time."""
@@ -30,7 +31,8 @@ def signed_links(
     expiry = now().replace(microsecond=0) + timedelta(seconds=seconds + 1)
     paths = {link: explanation.links[link] for link in (*explanation.files, "preview", "report")}
     signed = {
-        link: links.signed(store.keys, p, int(expiry.timestamp())) for link, p in paths.items()
+        link: links.signed(store.keys, p, int(expiry.timestamp()), caller.sha256)
+        for link, p in paths.items()
     }
     return SignedLinks(expires_at=expiry, links=signed)
 

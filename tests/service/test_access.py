@@ -71,12 +71,19 @@ def test_a_key_sees_only_its_own_and_cannot_change_models(admin):
 
 def test_rotating_keeps_the_explanations_and_revoking_shuts_the_door(admin):
     with holding(admin, keys(admin, "add", "two")) as old:
-        done, key = old.explain(admin.planted), keys(admin, "rotate", "two")
+        done = old.explain(admin.planted)
+        link = old.post(done["links"]["self"] + "/links").json()["links"]["overlay"]
+        assert old.get(link).is_success
+        key = keys(admin, "rotate", "two")
+        assert_problem(old.get(link), 403, "forbidden", "no longer works")
         until(lambda: old.get("/v1/models").status_code == 401, seconds=5)
     with holding(admin, key) as new:
         assert new.poll(done) == done
         assert saliq("models", "list", "--server", admin.url, env={"SALIQ_API_KEY": key}).stdout
+        link = new.post(done["links"]["self"] + "/links").json()["links"]["overlay"]
+        assert new.get(link).is_success
         keys(admin, "revoke", "two")
+        assert_problem(new.get(link), 403, "forbidden", "no longer works")
         until(lambda: new.get("/v1/models").status_code == 401, seconds=5)
     assert {"admin\tadmin\tactive", "two\tuser\trevoked"} <= set(keys(admin, "list").splitlines())
 

@@ -1,6 +1,7 @@
 """Endpoints that are busy, picky, broken or secret."""
 
 import random
+import ssl
 import subprocess
 import time
 from base64 import b64encode
@@ -124,6 +125,19 @@ def test_a_redirect_is_not_followed(api, server):
         server.fault = lambda _: (307, {}, {"Location": elsewhere.url + V1})
         assert_problem(api.register(server.url + V1, **SPEC), 422, "endpoint-failed", "redirects")
     assert not elsewhere.requests
+
+
+def test_a_certificate_that_nobody_vouches_for_gets_no_request(api, tmp_path):
+    pem = tmp_path / "self-signed.pem"
+    subject = "-subj", "/CN=127.0.0.1", "-addext", "subjectAltName=IP:127.0.0.1"
+    command = "openssl", "req", "-x509", "-nodes", "-newkey", "ed25519", *subject
+    subprocess.run([*command, "-keyout", pem, "-out", pem], check=True, capture_output=True)
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    tls.load_cert_chain(pem)
+    with endpoint(MODEL, tls=tls) as impostor:
+        refusal = api.register(impostor.url + V1, **SPEC)
+    assert_problem(refusal, 422, "endpoint-failed", "CERTIFICATE_VERIFY_FAILED")
+    assert not impostor.requests
 
 
 def test_only_allowed_hosts_are_called(tmp_path, server):

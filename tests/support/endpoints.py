@@ -100,14 +100,16 @@ class Server(ThreadingHTTPServer):
 
 
 @contextmanager
-def endpoint(model, *, latency=0, metadata=None, listing=None, host="127.0.0.1"):
+def endpoint(model, *, latency=0, metadata=None, listing=None, host="127.0.0.1", tls=None):
     """Set `fault` to a function of the request that gives None, DROP or (status, body, headers)."""
     with Server((host, 0), Handler) as server:
         server.model, server.latency, server.metadata = model, latency, metadata or {}
         server.listing, server.fault = listing or hugging_face(), lambda request: None
         server.lock, server.requests, server.connections = Lock(), [], set()
         server.active = server.most_active = server.calls = 0
-        server.url = f"http://{host}:{server.server_port}"
+        server.url = f"{'https' if tls else 'http'}://{host}:{server.server_port}"
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         try:
             yield server
