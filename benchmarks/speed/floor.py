@@ -25,7 +25,8 @@ class Bare:
         ways = [(1, batch) for batch in batches] + [(usable_cores(), batches[-2])]
         candidates = [cls(onnx, shape, *way) for way in ways]
         trial = int(0.4 * 32 / candidates[0].seconds(32))
-        return min(candidates, key=lambda each: min(each.seconds(trial) for _ in range(2)))
+        rounds = [[each.seconds(trial) for each in candidates] for _ in range(7)]
+        return candidates[np.median(rounds, axis=0).argmin()]
 
     def seconds(self, images):
         runs = max(1, round(images / self.batch / self.runners))

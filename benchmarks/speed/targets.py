@@ -48,13 +48,13 @@ def methods():
         with served(given) as way:
             for method in given.methods:
                 ours, floor, calls = beside_the_floor(
-                    way, bare, 3 if given is resnet else 7, method=method, **given.fields
+                    way, bare, 5 if given is resnet else 15, method=method, **given.fields
                 )
                 shares = floor / ours
                 print(
                     f"{name}, {method}: {median(calls / ours):.0f} images/s, bare "
                     f"{median(calls / floor):.0f}; ratio {median(shares):.3f} "
-                    f"({min(shares):.3f} to {max(shares):.3f})",
+                    f"(quartiles {np.quantile(shares, [0.25, 0.75]).round(2)})",
                     flush=True,
                 )
 
