@@ -58,7 +58,7 @@ def _one(images, folder, run):
         saliency = white_box.grad_cam(run.model, box, pixels, top)
     elif run.method == "autograd-mask":
         mask = white_box.autograd_mask(run.model, box, pixels, top)
-        saliency = SOFTEN(mask, pixels.shape[1:])
+        saliency = SOFTEN(mask[None], pixels.shape[1:], np)[0]
     else:
         plan = {"method": run.method, "budget": run.budget, "seed": run.seed}
         made, aggregate = ours.explained(counted, pixels, **plan, options=run.settings)
