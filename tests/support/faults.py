@@ -59,6 +59,7 @@ def run(cluster, jobs, seconds_between_kills, seed=0):
                 sleep(rng.uniform(0, 0.5))
                 cluster.start(victim)
         accepted = list(accepted)
+        until(lambda: len(told()) >= jobs)  # On a busy machine the kills run out first.
         assert told() == {explanation["id"] for explanation in accepted}
     until(cluster.workers)
     for number, explanation in enumerate(accepted):
