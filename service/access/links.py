@@ -12,17 +12,21 @@ QUERY = re.compile(r"(?:^|&)token=([0-9]{1,12})\.([0-9a-f]+)(?:&|$)")
 
 def signed(keys: Keys, path: str, expires: int, maker: str | None) -> str:
     """`maker` is the digest of the key that asks. The link ends with that key."""
-    return f"{path}?token={expires}.{_signature(keys.sign('link', f'{expires} {path}'), maker)}"
+    return f"{path}?token={expires}.{_signature(_seal(keys, path, expires), maker)}"
 
 
 def verify(keys: Keys, path: str, token: re.Match[str]) -> None:
-    seal, makers = keys.sign("link", f"{token[1]} {path}"), [key.sha256 for key in keys.all()]
+    seal, makers = _seal(keys, path, int(token[1])), [key.sha256 for key in keys.all()]
     if not any(hmac.compare_digest(token[2], _signature(seal, each)) for each in (None, *makers)):
         raise SaliqError(
             Cause.FORBIDDEN, "The link's token is not for this file, or its key no longer works."
         )
     if int(token[1]) < time():
         raise SaliqError(Cause.FORBIDDEN, "The link has expired. Ask for a new one.")
+
+
+def _seal(keys: Keys, path: str, expires: int) -> bytes:
+    return keys.sign("link", f"{expires} {path}")
 
 
 def _signature(seal: bytes, maker: str | None) -> str:
