@@ -1,9 +1,20 @@
 """The base of every schema."""
 
-from pydantic import BaseModel, ConfigDict
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
 
 
 class Schema(BaseModel):
     """Refuses unknown fields, so that a misspelt option is an error and not a silent default."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+def omitted_if_none(**arguments: Any) -> Any:
+    """An optional field that is left out of the JSON while it has no value.
+
+    Digests of a spec's or a request's JSON seed a gate's draws and recognise a repeated request, so
+    a new field must not change the JSON of those that do not use it.
+    """
+    return Field(None, exclude_if=lambda value: value is None, **arguments)

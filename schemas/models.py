@@ -3,9 +3,9 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from schemas.base import Schema
+from schemas.base import Schema, omitted_if_none
 from schemas.errors import Cause, SaliqError
 from schemas.labels import in_order
 from schemas.limits import MAX_INPUT_SIDE
@@ -40,6 +40,16 @@ HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
 HeaderValue = Annotated[str, Field(pattern=r"^[!-~]([ -~]*[!-~])?$")]
 
 
+def _rising(ends: tuple[float, float]) -> tuple[float, float]:
+    if ends[0] >= ends[1]:
+        raise ValueError("give [low, high], with low below high")
+    return ends
+
+
+SampleRange = Annotated[tuple[float, float], AfterValidator(_rising)]
+RANGE_HELP = "[low, high]: the samples that mean black and white, in images of over 8 bits."
+
+
 class Normalisation(Schema):
     """The model takes (pixel − mean) / std, with pixels in 0..1. One value, or one a channel."""
 
@@ -63,6 +73,7 @@ class Framing(Schema):
         "round", description="torchvision and timm round it; transformers takes the floor."
     )
     interpolation: Interpolation = "bicubic"
+    range: SampleRange | None = omitted_if_none(description=RANGE_HELP)
 
 
 class ModelSpec(Framing):
@@ -124,11 +135,23 @@ class InputSpec(ModelSpec):
     dtype: Dtype
 
 
+class Reading(Schema):
+    """What saliq found out about a model's scores when it tried the model."""
+
+    logits_from: str | None = Field(
+        None, description="The ONNX tensor that is read in place of a final softmax or sigmoid."
+    )
+    step: float = Field(0, ge=0, description="The spacing of quantised or rounded scores, or 0.")
+    bits: int = Field(24, description="The scores' significant bits: 11 for float16.")
+    assumption: str | None = Field(None, description="What was taken on trust. Results repeat it.")
+
+
 class FullSpec(InputSpec):
     """A spec that has been checked against the running model."""
 
     output: Output
     classes: int | None = Field(description="Null if the endpoint lists only its top few.")
+    reading: Reading | None = omitted_if_none(description="Absent from a spec of saliq 0.1.0.")
 
     @property
     def keeps_labels(self) -> bool:
@@ -137,7 +160,12 @@ class FullSpec(InputSpec):
 
     def stated(self) -> ModelSpec:
         """The spec that a request would give to get this one."""
-        return ModelSpec(**self.model_dump(exclude={"classes"}))
+        assumed = {"output"} if self.reading and self.reading.assumption else set()
+        return ModelSpec(**self.model_dump(exclude={"classes", "reading", *assumed}))
+
+    def identity(self) -> str:
+        """Text that is the same for the same model and settings, in every release."""
+        return self.model_dump_json(exclude={"reading"})
 
 
 class ModelUpload(Schema):

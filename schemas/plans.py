@@ -13,8 +13,9 @@ from pydantic import (
     field_validator,
 )
 
-from schemas.base import Schema
+from schemas.base import Schema, omitted_if_none
 from schemas.limits import MAX_BUDGET, MAX_GRID_SIDE, MAX_PENALTIES
+from schemas.models import RANGE_HELP, SampleRange
 
 MethodName = Literal[
     "leg-tv", "leg", "key-mask", "meaningful-perturbation", "rise", "lime", "kernel-shap"
@@ -112,6 +113,7 @@ class Plan(Schema):
     evaluate: StrictBool = Field(
         False, description="Also judge the map. That comes out of the budget."
     )
+    range: SampleRange | None = omitted_if_none(description=f"{RANGE_HELP} Default: the spec's.")
 
     @field_validator("options", mode="before")
     @classmethod

@@ -29,7 +29,8 @@ def replay(facts: Provenance, files: dict[str, Path], model: str | None, spec: M
         )
     plan = planning.method_share(facts.plan)
     plan = facts.plan if facts.result.gate_secret_id else plan  # A gate draws by the whole plan.
-    pixels, _ = framing.fit(images.decode(files["image"].read_bytes()), facts.spec)
+    image = images.decode(files["image"].read_bytes(), range=plan.range)
+    pixels, _ = framing.fit(image, facts.spec)
     with _opened(facts, files, model, spec) as source:
         measured = source.measure(pixels, plan, Journal(), lambda _: None)
     if measured.gate_secret_id != facts.result.gate_secret_id:

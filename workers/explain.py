@@ -7,7 +7,6 @@ from time import perf_counter
 import numpy as np
 
 from schemas.checks import Checks
-from schemas.errors import Cause, SaliqError
 from schemas.explanations import MapKind, Result, ResultFile
 from schemas.plans import Plan
 from workers import framing, images, pictures, planning, result_files
@@ -17,8 +16,6 @@ from workers.evidence.trust import trust
 from workers.journal import Journal
 from workers.measure import Monitor
 from workers.sources import Source, direct
-
-FIRST_FRAME = "The file has several frames or pages, of which this is the first."
 
 
 def explain(
@@ -36,18 +33,12 @@ def explain(
         timings[name] = round(perf_counter() - start, 4)
 
     with stage("decode"):
-        image = images.decode(file)
+        image = images.decode(file, range=plan.range)
         pixels, region = framing.fit(image, spec)
         where = checks.expected
         covered = outside.inside(where, image.size, region, spec.size) if where else None
     with stage("measure"):
         measured = source.measure(pixels, plan, journal, lambda done: monitor(done / rounds))
-    if spec.decimals is not None and not measured.aggregate.statistic.any():
-        raise SaliqError(
-            Cause.MODEL_FAILED,
-            f"The target's score never moved, at the {spec.decimals} decimal(s) that the endpoint "
-            "returns. It needs to return more, or the perturbation needs to be larger.",
-        )
     with stage("estimate"):
         saliency = planning.estimate(measured.aggregate, pixels, plan, spec)
     with stage("evaluate") if plan.evaluate else nullcontext():
@@ -82,7 +73,7 @@ def explain(
         flat=bool(np.ptp(saliency.map) <= 1e-9 * np.abs(saliency.map).max()),
         r_squared=measured.aggregate.r_squared,
         penalty=saliency.penalty,
-        notes=saliency.notes + source.notes(plan) + [FIRST_FRAME] * image.info["several"],
+        notes=saliency.notes + measured.notes + image.info["notes"],
         perturbed_probability=measured.aggregate.remaining,
         evaluation=evaluation,
         trust=trust(saliency, evaluation),

@@ -17,12 +17,14 @@ from schemas.plans import Plan
 from workers import framing
 from workers.blackbox.remote.transport import ALL_ATTEMPTS, Body, RequestFailed, Transport
 from workers.journal import Journal
+from workers.listed import top_only_notes
 from workers.measure import Measurement, Monitor
 from workers.methods import METHODS
 from workers.methods.interface import Aggregate, Pixels
 
 Document = TypeVar("Document", bound=BaseModel)
 
+WITHOUT_SCALE = "A gate withholds the values' scale: the largest has been made ±1."
 RESTARTS = 3
 """How often a measurement is asked for again after the gate has lost it."""
 
@@ -63,7 +65,10 @@ class GateClient:
                 expected = len(release.residual_variance), *sides
                 if np.shape(np.array(release.statistic, object)) != expected:
                     raise SaliqError(Cause.ENDPOINT_FAILED, "The gate's sum does not fit the plan.")
-                return _measurement(release)
+                notes = top_only_notes(spec)
+                if METHODS[plan.method].additive:
+                    notes.append(WITHOUT_SCALE)
+                return _measurement(release, notes)
         raise SaliqError(Cause.ENDPOINT_FAILED, "The gate keeps losing the measurement.")
 
     def _follow(self, state: MeasurementState, monitor: Monitor) -> Release | None:
@@ -117,7 +122,7 @@ class GateClient:
         return SaliqError(problem.error().cause, f"The gate says: {detail}")
 
 
-def _measurement(release: Release) -> Measurement:
+def _measurement(release: Release, notes: list[str]) -> Measurement:
     def predicted(explained: ExplainedClass) -> Prediction:
         name = explained.index, explained.label
         known = (p for p in release.prediction or [] if (p.index, p.label) == name)
@@ -133,5 +138,6 @@ def _measurement(release: Release) -> Measurement:
         top=release.prediction,
         device=None,
         gate_secret_id=release.secret_id,
+        notes=notes,
         evaluate=lambda _: Evaluation(**dict(summary), curves=None) if summary else None,
     )

@@ -11,18 +11,22 @@ from pillow_heif import register_heif_opener
 
 from schemas.errors import Cause, SaliqError
 from schemas.limits import MAX_IMAGE_BYTES, MAX_IMAGE_PIXELS
+from schemas.models import SampleRange
 from workers.methods.interface import Pixels
 
 FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "HEIF", "PPM")
+FIRST_FRAME = "The file has several frames or pages, of which this is the first."
 register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 Image.MAX_IMAGE_PIXELS = None  # `decode` applies saliq's own limit, before it reads any pixel.
 
 
-def decode(data: bytes, enough: int = 0, background: str = "white") -> Image.Image:
+def decode(
+    data: bytes, enough: int = 0, background: str = "white", *, range: SampleRange | None = None
+) -> Image.Image:
     """The upright image in 8-bit RGB, with the background behind whatever is transparent.
 
     A JPEG may be reduced as it is read, to no less than `enough` pixels a side. `info` has the
-    full `size`, and says whether the file has `several` frames or pages.
+    full `size`, and `notes` for the result on how the file was read.
     """
     with _opened(data) as image:
         several = getattr(image, "is_animated", False) and image.format not in ("MPO", "HEIF")
@@ -36,12 +40,15 @@ def decode(data: bytes, enough: int = 0, background: str = "white") -> Image.Ima
         image.info.pop("exif", None)  # Or it is written again, which fails on an ill-formed tag.
         ImageOps.exif_transpose(image, in_place=True)
     if deep:  # Pillow's own conversion would clip at 255.
-        image = Image.fromarray(np.rint(np.asarray(image) / np.float32(257)).astype(np.uint8))
+        low, high = range or (0, 65535)
+        levels = (np.asarray(image, np.float32) - low) * np.float32(255 / (high - low))
+        image = Image.fromarray(np.rint(levels).clip(0, 255).astype(np.uint8))
     if image.has_transparency_data:
         behind = Image.new("RGBA", image.size, background)
         image = Image.alpha_composite(behind, image.convert("RGBA"))
     image = image if image.mode == "RGB" else image.convert("RGB")
-    image.info |= {"size": full if image.size == read else full[::-1], "several": several}
+    notes = [FIRST_FRAME] if several else []
+    image.info |= {"size": full if image.size == read else full[::-1], "notes": notes}
     return image
 
 

@@ -67,7 +67,17 @@ def measure_listed(
         target=honest(measured.target),
         contrast=measured.contrast and honest(measured.contrast),
         top=[honest(each) for each in measured.top or [] if each.label in listed],
+        notes=measured.notes + top_only_notes(spec),
     )
+
+
+def top_only_notes(spec: FullSpec) -> list[str]:
+    if spec.top_k is None:
+        return []
+    return [
+        f"The endpoint lists only its top {spec.top_k}. Where the target was not listed "
+        f"({MOST_UNLISTED:.0%} of the calls at most), its highest possible score was used."
+    ]
 
 
 def _require_labels(plan: Plan, listed: list[str]) -> None:

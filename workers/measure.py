@@ -1,12 +1,13 @@
 """The half of an explanation that calls the model."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
 from scipy.special import expit
 
+from schemas.errors import Cause, SaliqError
 from schemas.evaluations import Evaluation
 from schemas.explanations import Prediction
 from schemas.models import FullSpec
@@ -36,6 +37,8 @@ class Measurement:
     evaluate: Callable[[Saliency], Evaluation | None]
     """Judges the map that was estimated from the aggregate, if the plan asks for that."""
     gate_secret_id: str | None = None
+    notes: list[str] = field(default_factory=list)
+    """Sentences for the result, on how the scores were obtained."""
 
 
 def measure(
@@ -68,6 +71,12 @@ def measure(
         share, canvas = planning.method_share(plan), planning.canvas_of(spec)
         aggregate = METHODS[plan.method].measure(f, image, share, canvas)
         replay = journal.gather(partial(monitor, f.calls / total))
+    if spec.decimals is not None and not aggregate.statistic.any():
+        raise SaliqError(
+            Cause.MODEL_FAILED,
+            f"The target's score never moved, at the {spec.decimals} decimal(s) that the endpoint "
+            "returns. It needs to return more, or the perturbation needs to be larger.",
+        )
     return Measurement(
         aggregate=aggregate,
         target=predict(classes[0]),

@@ -56,7 +56,8 @@ def complete(plan: AnyPlan, spec: FullSpec) -> AnyPlan:
             raise SaliqError(error.cause, more) from None
         raise
     budget = (done.budget or 0) + plan.evaluate * evaluation.CALLS
-    return cast(AnyPlan, done.model_copy(update={"budget": budget, "evaluate": plan.evaluate}))
+    filled = {"budget": budget, "evaluate": plan.evaluate, "range": plan.range or spec.range}
+    return cast(AnyPlan, done.model_copy(update=filled))
 
 
 def method_share(plan: Plan) -> Plan:

@@ -21,9 +21,8 @@ from workers.blackbox.remote.transport import Transport
 from workers.blackbox.remote.turns import Turns
 from workers.gate_client import GateClient
 from workers.journal import Journal
-from workers.listed import MOST_UNLISTED, measure_listed
+from workers.listed import measure_listed
 from workers.measure import Measurement, Monitor, measure
-from workers.methods import METHODS
 from workers.methods.interface import Pixels
 from workers.planning import AnyPlan
 
@@ -52,18 +51,6 @@ class Source:
         left = plan.model_copy(update={"budget": max(1, budget - self.probe_calls)})
         left = planning.complete(left, self.spec)
         return left.model_copy(update={"budget": budget}), left
-
-    def notes(self, plan: Plan) -> list[str]:
-        notes = []
-        if self.spec.protocol == "gate" and METHODS[plan.method].additive:
-            notes.append("A gate withholds the values' scale: the largest has been made ±1.")
-        if self.spec.top_k is not None:
-            notes.append(
-                f"The endpoint lists only its top {self.spec.top_k}. Where the target was not "
-                f"listed ({MOST_UNLISTED:.0%} of the calls at most), its highest possible score "
-                "was used."
-            )
-        return notes
 
 
 def direct(

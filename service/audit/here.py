@@ -33,7 +33,7 @@ def run(
         asked = ExplanationRequest(**request.model_dump())
         source.complete(asked)
         asked.require_weights(source.sha256 is not None)
-        where = sha256(f"{source.sha256} {source.spec.model_dump_json()}".encode()).hexdigest()
+        where = sha256(f"{source.sha256} {source.spec.identity()}".encode()).hexdigest()
         audit = out.resume(request, where, lambda: Audit(request=request))
         for case in cases:
             try:

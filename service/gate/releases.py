@@ -36,7 +36,7 @@ class Releaser:
     def __init__(self, source: Source, identity: str, policy: Policy, ledger: Ledger) -> None:
         """`identity` changes whenever the model does, as far as that can be known."""
         self._source, self._policy, self.ledger = source, policy, ledger
-        self._model = sha256((identity + source.spec.model_dump_json()).encode()).digest()
+        self._model = sha256((identity + source.spec.identity()).encode()).digest()
 
     def info(self) -> GateInfo:
         spec = self._source.spec

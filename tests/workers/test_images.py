@@ -83,7 +83,8 @@ def test_a_reduced_jpeg_knows_its_full_upright_size():
 @pytest.mark.parametrize("kind", ["GIF", "TIFF", "WEBP"])
 def test_of_several_frames_the_first_is_read(kind):
     file = encode(GREY, kind, save_all=True, append_images=[GREY.rotate(180)], **FORMATS[kind])
-    assert (distance(file, GREY.convert("RGB")), images.decode(file).info["several"]) == (0, True)
+    assert distance(file, GREY.convert("RGB")) == 0
+    assert images.decode(file).info["notes"] == [images.FIRST_FRAME]
 
 
 @pytest.mark.parametrize(

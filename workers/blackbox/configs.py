@@ -25,7 +25,9 @@ BILINEAR = "vit", "mobilenet", "segformer"
 Fields = dict[str, Any]
 
 
-def with_configs(stated: ModelSpec, paths: Mapping[str, Path]) -> tuple[ModelSpec, bool]:
+def with_configs(
+    stated: ModelSpec, paths: Mapping[str, Path], metadata: Mapping[str, str] = {}
+) -> tuple[ModelSpec, bool]:
     """The spec, with what the files add to it; and whether they call the model multi-label.
 
     `stated` stays apart from the rest as `model_fields_set`.

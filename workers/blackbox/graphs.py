@@ -24,6 +24,8 @@ class Graph:
     """For each output."""
     half: bool
     """It computes in float16, whatever the type of its outputs."""
+    metadata: dict[str, str]
+    """What the exporter wrote into the file's `metadata_props`."""
 
     @classmethod
     def read(cls, path: Path) -> "Graph":
@@ -42,6 +44,7 @@ class Graph:
             sorted(map(plain_name, names)),
             {each.name: _last_operator(each.name, producers) for each in model.graph.output},
             half=any(tensor.data_type == onnx.TensorProto.FLOAT16 for tensor in tensors),
+            metadata={each.key: each.value for each in model.metadata_props},
         )
 
     def data_paths(self) -> dict[str, Path]:

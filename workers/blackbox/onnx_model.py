@@ -76,7 +76,7 @@ class OnnxModel:
         return np.concatenate(parts)
 
     def _discover(self, stated: ModelSpec, config_files: Mapping[str, Path]) -> FullSpec:
-        wanted, multilabel = configs.with_configs(stated, config_files)
+        wanted, multilabel = configs.with_configs(stated, config_files, self.graph.metadata)
         session, last = self._session, self.graph.last_operators
         spec = read_signature(session.get_inputs(), session.get_outputs(), last, wanted)
         tensor = as_input(space_of(spec).place(probe_images(spec)), spec)

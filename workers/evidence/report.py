@@ -17,7 +17,8 @@ from workers.evidence.pages import TEMPLATES, inline
 def render(read: views.Read) -> bytes:
     statement = signing.read(record := read("record"))
     facts, digests = Provenance(**statement.predicate), statement.digests
-    result, image = facts.result, images.decode(read("image"), pictures.SIDE)
+    result = facts.result
+    image = images.decode(read("image"), pictures.SIDE, range=facts.plan.range)
     figures = {
         "The image": inline(image),
         pictures.CAPTIONS[result.picture_kind]: inline(read("overlay.png")),
