@@ -25,6 +25,10 @@ Target = Annotated[str | None, Option(help="A class index or label. Default: the
 Contrast = Annotated[str | None, Option(help="A class to set the target against.")]
 Budget = Annotated[int | None, Option(help="The most model calls.")]
 Options = Annotated[str, Option(help="The method's options: JSON, or a JSON file.")]
+Range = Annotated[
+    tuple[float, float] | None,
+    Option(metavar="LOW HIGH", help="The samples that mean black and white, in a deep image."),
+]
 Evaluate = Annotated[bool, Option("--evaluate", help="Also judge the map, beside a random one.")]
 SanityCheck = Annotated[
     bool, Option("--sanity-check", help="Also explain copies of the model with random weights.")
@@ -50,4 +54,5 @@ def request_fields(context: Context) -> dict[str, Any]:
     """From the flags that `explain` and `audit` share."""
     names = "method", "target", "contrast", "budget", "seed", "evaluate", "sanity_check"
     options = json_argument(context.params["options"], "--options")
-    return {name: context.params[name] for name in names} | {"options": options}
+    fields = {name: context.params[name] for name in names}
+    return fields | {"options": options, "range": context.params.get("range") or None}

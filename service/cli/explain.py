@@ -22,6 +22,7 @@ def explain(
     budget: a.Budget = None,
     seed: int = 0,
     options: a.Options = "{}",
+    range: a.Range = None,
     evaluate: a.Evaluate = False,
     sanity_check: a.SanityCheck = False,
     out: Annotated[Path | None, Option(help="The folder to write. Default: IMAGE-saliq.")] = None,
