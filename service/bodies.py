@@ -52,6 +52,8 @@ async def read_parts(
                 Cause.INVALID_REQUEST,
                 f"{file_field}: send it as a file (with curl, -F {file_field}=@PATH).",
             )
+        if "range" in fields:
+            fields["range"] = _two_numbers(fields["range"], "range")
         if "labels" in fields:
             fields.setdefault("spec", {})["labels"] = labels.from_file(fields.pop("labels"))
         yield fields, parts
@@ -75,6 +77,14 @@ def validated(request: Request, schema: type[Body], fields: dict[str, Any]) -> B
         return schema.model_validate(fields, strict=False if _is_form(request) else None)
     except ValidationError as error:
         raise invalid_fields(error.errors()) from None
+
+
+def _two_numbers(text: str | bytes, name: str) -> list[str]:
+    """A form may give them as [0, 4095], as 0,4095 or as 0 4095."""
+    words = re.findall(r"[^\s,\[\]]+", text) if isinstance(text, str) else []
+    if len(words) != 2:
+        raise SaliqError(Cause.INVALID_REQUEST, f"{name}: give two numbers, such as 0,4095.")
+    return words
 
 
 def _is_form(request: Request) -> bool:

@@ -9,7 +9,7 @@ from pydantic_core import to_json
 from schemas.endpoints import Endpoint
 from schemas.errors import Cause, SaliqError
 from schemas.explanations import Explanation, ExplanationRequest, Region
-from schemas.models import ModelSpec
+from schemas.models import ModelSpec, SampleRange
 from service.routes import Service
 from store.entries import ENDPOINT, WEBHOOK, Entry
 from store.explanations import Idempotency
@@ -50,11 +50,12 @@ def accept(
     request, revision, secrets = admit(service, asked)
     if audited not in (None, revision):
         raise SaliqError(Cause.CONFLICT, "The model has been replaced since the audit began.")
+    range = range_of(request)
+    # A gate may have a range of its own, which only a worker can ask it for.
+    range_to_come = not range and request.spec is not None and request.spec.protocol == "gate"
     with DECODING:
-        if not asked.expected:
-            images.check(image)
-        else:
-            size = images.decode(image).size
+        size = images.check(image, range=range, range_to_come=range_to_come)
+        if asked.expected:
             whole = Region(x=0, y=0, width=size[0], height=size[1])
             outside.inside(asked.expected, size, whole, (1, 1))
     files = {f"{use}/url": url.model_dump_json().encode() for use, url in secrets.items()}
@@ -89,6 +90,11 @@ def admit(
     if model.url:
         service.hosts.check(model.url)
     return planning.complete(asked, model.spec), model.revision, secrets
+
+
+def range_of(request: ExplanationRequest) -> SampleRange | None:
+    """A request for a URL does not take on its spec's range until a worker has begun it."""
+    return request.range or (request.spec.range if request.spec else None)
 
 
 def fingerprint(asked: ExplanationRequest, image: bytes) -> str:

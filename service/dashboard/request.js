@@ -60,7 +60,7 @@ onSubmit(form, async () => {
   if (String(sides[0]) === String(sides[1])) throw new Error("To compare, choose another method or class.");
   const requests = sides.map(([method, target]) => Object.entries({
     image, model: value("model"), method, target, budget: value("budget"), seed: value("seed"),
-    evaluate: fields.evaluate.checked && "true",
+    range: value("range"), evaluate: fields.evaluate.checked && "true",
   }).filter(([, given]) => given));
   showCurl(requests.map((request) => curl(PATH, request)));
   const ids = [];

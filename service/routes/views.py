@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 
 from schemas.views import Adjustment, View
-from service.intake import DECODING
+from service.intake import DECODING, range_of
 from service.routes import Existing, Stored, require_result
 from workers import images, pictures, views
 
@@ -19,7 +19,8 @@ router = APIRouter(prefix="/v1/explanations", tags=["results"])
 def preview(explanation: Existing, store: Stored) -> Response:
     """The upright image, at most 1,024 pixels a side, whatever its own format."""
     with DECODING:
-        image = images.decode(store.explanations.file(explanation.id, "image"), pictures.SIDE)
+        stored = store.explanations.file(explanation.id, "image")
+        image = images.decode(stored, pictures.SIDE, range=range_of(explanation.request))
     file = pictures.jpeg(image, pictures.SIDE)
     return Response(file, media_type="image/jpeg", headers={"Cache-Control": "private"})
 

@@ -9,7 +9,8 @@ import pytest
 from PIL import Image
 
 from tests.support import toys
-from tests.support.processes import assert_problem
+from tests.support.endpoints import V2, endpoint
+from tests.support.processes import assert_problem, saliq
 
 WAIT = {"Prefer": "wait=200"}
 QUICK = {"target": 1, "budget": 300}
@@ -108,3 +109,48 @@ def test_further_frames_are_noted_and_two_images_are_refused(api, planted):
     assert "several frames" in api.explain(planted, file)["result"]["notes"][-1]
     twice = api.post("/v1/explanations", data={"model": planted}, files=[("image", file)] * 2)
     assert_problem(twice, 422, "invalid-request", "one in each request")
+
+
+GREY = Image.open(BytesIO(toys.photo())).convert("L")
+TWELVE_BITS = toys.encode(Image.fromarray(np.asarray(GREY, np.uint16) * 16))
+RANGE = [0, 4080]
+
+
+def test_a_range_gives_a_deep_image_the_map_of_its_8_bit_original(api, planted):
+    clean = api.explain(planted, toys.encode(GREY), **QUICK)
+    assert_problem(api.submit(planted, TWELVE_BITS), 422, "invalid-image", "State range")
+    assert_problem(api.submit(planted, TWELVE_BITS, range="4080"), 422, "invalid-request", "two")
+    assert_problem(api.submit(planted, TWELVE_BITS, range="9,1"), 422, "invalid-request", "below")
+    ranged = api.model(range=RANGE)
+    ways = [api.explain(planted, TWELVE_BITS, range=t, **QUICK) for t in ("[0, 4080]", "0,4080")]
+    ways += [api.explain(ranged, image, **QUICK) for image in (TWELVE_BITS, toys.encode(GREY))]
+    call = {"instances": [b64encode(TWELVE_BITS).decode()], "parameters": QUICK | {"range": RANGE}}
+    ways += api.post(f"/v1/models/{planted}:explain", json=call).json()["explanations"]
+    for done in ways:
+        assert done["request"]["range"] == RANGE
+        np.testing.assert_array_equal(api.array(done), api.array(clean))
+        previews = {api.get(each["links"]["preview"]).content for each in (done, clean)}
+        assert len(previews) == 1
+    assert "0 to 4080" in ways[0]["result"]["notes"][-1]
+
+
+def test_a_url_s_spec_may_have_the_range(api):
+    spec = {"preprocess": "unit", "size": [24, 24]}
+    with endpoint(toys.predictor(toys.conv_onnx())) as server:
+        fields = {"url": server.url + V2} | QUICK
+        refused = api.submit(None, TWELVE_BITS, spec=spec, **fields)
+        deep = api.explain(None, TWELVE_BITS, spec=spec | {"range": RANGE}, **fields)
+        clean = api.explain(None, toys.encode(GREY), spec=spec, **fields)
+    assert_problem(refused, 422, "invalid-image", "State range")
+    np.testing.assert_allclose(api.array(deep), api.array(clean), atol=1e-6)
+
+
+def test_the_command_line_takes_a_range(api, planted, tmp_path):
+    (tmp_path / "deep.png").write_bytes(TWELVE_BITS)
+    (tmp_path / "toy.onnx").write_bytes(toys.linear_onnx())
+    command = "explain", "deep.png", "--model", "toy.onnx", "--preprocess", "unit"
+    assert "--range LOW HIGH" in saliq(*command, cwd=tmp_path).stderr
+    done = saliq(*command, "--target", 1, "--budget", 300, "--range", *RANGE, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    clean = api.array(api.explain(planted, toys.encode(GREY), **QUICK))
+    np.testing.assert_array_equal(np.load(tmp_path / "deep-saliq/map.npy"), clean)

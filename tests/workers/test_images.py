@@ -116,7 +116,7 @@ def test_a_file_gives_the_picture_that_a_viewer_shows(file, clean):
     [
         (b"plain text", "not an image"),
         (encode(COLOUR.resize((200, 200)), "JPEG")[:2000], "damaged"),
-        (encode(GREY.convert("F"), "TIFF"), "32-bit"),
+        (encode(GREY.convert("F"), "TIFF"), "State range"),
         (encode(Image.new("1", (10_000, 9_000))), "80 megapixels"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
