@@ -373,6 +373,10 @@ def test_a_cut_out_is_put_on_white(blur):
         assert "transparency" in assert_shows(file, RGB * cover + 255 * (1 - cover), within=2)
 
 
+def test_a_drawing_in_one_ink_may_have_any_alpha():
+    assert_shows(png(np.dstack([0 * RGB, GREY // 2])), 255 - GREY // 2)
+
+
 @pytest.mark.parametrize(
     ("band", "words"),
     [

@@ -19,7 +19,7 @@ MOST_TEXTURED = 0.05
 
 def require_genuine(image: Image.Image) -> None:
     """Refuse an alpha band that does not behave like transparency."""
-    if image.mode in ("RGBA", "LA") and (doubt := _doubt(image)):
+    if image.mode in ("RGBA", "LA") and (doubt := _doubt(image)) and not _one_colour(image):
         band = "fourth" if image.mode == "RGBA" else "second"
         raise SaliqError(
             Cause.INVALID_IMAGE,
@@ -46,8 +46,7 @@ def _doubt(image: Image.Image) -> str | None:
     band = image.getchannel("A")
     counts = np.array(band.histogram())
     if counts[0] == counts.sum():
-        blank = not np.ptp(image.getextrema(), axis=1).any()
-        return None if blank else "it hides the whole picture"
+        return "it hides the whole picture"
     if not counts[OPAQUE:].any():
         return "no pixel is opaque"
     partial = counts[CLEAR + 1 : OPAQUE].sum() / counts.sum()
@@ -58,6 +57,11 @@ def _doubt(image: Image.Image) -> str | None:
     if (partial > MOST_PARTIAL and rim.mean() > FADED) or _textured(alpha) > MOST_TEXTURED:
         return "it varies like a picture"
     return None
+
+
+def _one_colour(image: Image.Image) -> bool:
+    """A drawing on a clear canvas has one ink, and its whole picture is in the alpha band."""
+    return not np.ptp(image.getextrema(), axis=1)[:-1].any()
 
 
 def _textured(alpha: Array) -> float:
