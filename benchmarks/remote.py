@@ -78,7 +78,9 @@ def latency(api):
 
 
 def through_a_gate(api):
-    with TemporaryDirectory() as state, gate(state, "--model", MOBILENET) as client:
+    """The error bars can be compared only with their scale. A repeated seed would cost no time."""
+    flags = "--model", MOBILENET, "--release-scale"
+    with TemporaryDirectory() as state, gate(state, *flags) as client:
         with wiretap(client.base_url.port) as (url, connections):
             model = api.remote(url, **client.spec)
             connections.clear()
@@ -88,7 +90,7 @@ def through_a_gate(api):
         ratios = [
             timed(api.explain, model, PHOTO, seed=seed)[0]
             / timed(api.explain, MOBILENET, PHOTO, seed=seed)[0]
-            for seed in range(7)
+            for seed in range(1, 8)
         ]
     tensors = gated["result"]["model_calls"] * (3 * 224 * 224 + 1000) * 4
     ours, theirs = api.array(gated, "arrays"), api.array(local, "arrays")

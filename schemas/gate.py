@@ -4,12 +4,20 @@ from typing import Literal
 
 from pydantic import Field
 
-from schemas.base import Schema
+from schemas.base import Schema, omitted_if_none
 from schemas.errors import Problem
 from schemas.evaluations import Summary
 from schemas.explanations import Prediction
 from schemas.models import Framing, Side
 from schemas.plans import Plan
+
+
+class GateReading(Schema):
+    """The part of a spec's `reading` that leaves."""
+
+    step: float
+    bits: int
+    assumption: str | None
 
 
 class GateInfo(Framing):
@@ -21,6 +29,7 @@ class GateInfo(Framing):
     decimals: int | None
     top_k: int | None
     classes: int | None
+    reading: GateReading | None = omitted_if_none()
 
 
 class MeasurementRequest(Schema):
@@ -38,6 +47,9 @@ class Release(Schema):
     statistic: list[list[list[float]]] = Field(description="(1/n) Σ y·z")
     count: int = Field(ge=1, description="n")
     residual_variance: list[float]
+    scale_withheld: bool = Field(
+        False, description="The scores were divided by a positive number that stays in the gate."
+    )
     target: ExplainedClass
     contrast: ExplainedClass | None
     prediction: list[Prediction] | None = Field(

@@ -13,13 +13,15 @@ from service.verification import MODEL
 from workers import framing, images, planning, sources
 from workers.catalogue import BUILT_IN
 from workers.evidence.signing import unverified
+from workers.gate_client import WITHOUT_SCALE
 from workers.journal import SAMPLER, Journal
 
 
 def replay(facts: Provenance, files: dict[str, Path], model: str | None, spec: ModelSpec) -> float:
     """The largest difference in the statistic or the map, as a share of its largest value.
 
-    `files` have been checked against the record.
+    `files` have been checked against the record. If a gate withheld the scale, then or now, the two
+    are compared up to one positive factor.
     """
     if missing := {"image", "map.npy", "arrays.npz"} - files.keys():
         raise unverified(f"A replay needs these files too: {', '.join(sorted(missing))}.")
@@ -36,11 +38,14 @@ def replay(facts: Provenance, files: dict[str, Path], model: str | None, spec: M
     if measured.gate_secret_id != facts.result.gate_secret_id:
         raise unverified("The gate has another secret now, so it cannot repeat its draws.")
     made = planning.estimate(measured.aggregate, pixels, plan, facts.spec)
-    pairs = (
-        (np.load(files["map.npy"]), made.map.astype(np.float32)),
-        (np.load(files["arrays.npz"])["statistic"], measured.aggregate.statistic),
+    signed = np.load(files["arrays.npz"])["statistic"]
+    statistic, factor = measured.aggregate.statistic, 1
+    if WITHOUT_SCALE in facts.result.notes + measured.notes and signed.any() and statistic.any():
+        factor = np.abs(signed).max() / np.abs(statistic).max()
+    pairs = (np.load(files["map.npy"]), made.map.astype(np.float32)), (signed, statistic)
+    return max(
+        float(np.abs(factor * new - old).max() / (np.abs(old).max() or 1)) for old, new in pairs
     )
-    return max(float(np.abs(new - old).max() / (np.abs(old).max() or 1)) for old, new in pairs)
 
 
 def _opened(

@@ -14,7 +14,7 @@ from schemas.explanations import Prediction
 from schemas.gate import ExplainedClass, GateInfo, MeasurementState, Release
 from schemas.models import FullSpec, ModelSpec
 from schemas.plans import Plan
-from workers import framing
+from workers import framing, planning
 from workers.blackbox.remote.transport import ALL_ATTEMPTS, Body, RequestFailed, Transport
 from workers.journal import Journal
 from workers.listed import top_only_notes
@@ -24,7 +24,11 @@ from workers.methods.interface import Aggregate, Pixels
 
 Document = TypeVar("Document", bound=BaseModel)
 
-WITHOUT_SCALE = "A gate withholds the values' scale: the largest has been made ±1."
+WITHOUT_SCALE = "A gate withholds the values' scale, so compare them only within this map."
+COARSE = (
+    "The model's scores are coarse. A gate does not tell how often they were rounded to 0 or 1, "
+    "where the log-odds are only a bound."
+)
 RESTARTS = 3
 """How often a measurement is asked for again after the gate has lost it."""
 
@@ -50,7 +54,8 @@ class GateClient:
     def measure(
         self, spec: FullSpec, image: Pixels, plan: Plan, journal: Journal, monitor: Monitor
     ) -> Measurement:
-        if self.describe(spec).model_dump() != spec.model_dump():
+        current = self.describe(spec)
+        if current.identity() != spec.identity():
             raise SaliqError(
                 Cause.INVALID_MODEL, "The gate's model has changed. Register it again."
             )
@@ -65,10 +70,7 @@ class GateClient:
                 expected = len(release.residual_variance), *sides
                 if np.shape(np.array(release.statistic, object)) != expected:
                     raise SaliqError(Cause.ENDPOINT_FAILED, "The gate's sum does not fit the plan.")
-                notes = top_only_notes(spec)
-                if METHODS[plan.method].additive:
-                    notes.append(WITHOUT_SCALE)
-                return _measurement(release, notes)
+                return _measurement(release, _notes(release, plan, current))
         raise SaliqError(Cause.ENDPOINT_FAILED, "The gate keeps losing the measurement.")
 
     def _follow(self, state: MeasurementState, monitor: Monitor) -> Release | None:
@@ -120,6 +122,17 @@ class GateClient:
     def _relayed(self, problem: Problem) -> SaliqError:
         detail = self._transport.endpoint.scrub(problem.detail)[:500]
         return SaliqError(problem.error().cause, f"The gate says: {detail}")
+
+
+def _notes(release: Release, plan: Plan, spec: FullSpec) -> list[str]:
+    notes = top_only_notes(spec)
+    if release.scale_withheld or METHODS[plan.method].values == "shares":
+        notes.append(WITHOUT_SCALE)
+    if planning.canvas_of(spec).rounded:
+        notes.append(COARSE)
+    if spec.reading and spec.reading.assumption:
+        notes.append(spec.reading.assumption)
+    return notes
 
 
 def _measurement(release: Release, notes: list[str]) -> Measurement:

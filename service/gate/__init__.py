@@ -1,1 +1,1 @@
-"""The privacy gate: it runs beside a model, and lets out only Σ y·z."""
+"""The privacy gate: it runs beside a model, and lets out only Σ y·z, up to scale."""

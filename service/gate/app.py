@@ -37,7 +37,7 @@ def create_gate_app(releaser: Releaser, measurements: Measurements) -> FastAPI:
     async def start(request: Request, key: Annotated[str, Depends(holder)]) -> MeasurementState:
         asked, image = await read_body(request, MeasurementRequest, "image")
         admitted = await run_in_threadpool(releaser.admit, key, image, asked.plan)
-        return measurements.start(admitted).state()
+        return (await run_in_threadpool(measurements.start, admitted)).state()
 
     @app.get("/v1/measurements/{id}")
     async def poll(id: str, key: Annotated[str, Depends(holder)]) -> MeasurementState:

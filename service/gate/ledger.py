@@ -1,4 +1,4 @@
-"""What a gate keeps across restarts: its secret, its keys with their quotas, and its log."""
+"""What a gate keeps across restarts: its secret, its keys with their quotas, and its releases."""
 
 import json
 import secrets
@@ -18,7 +18,10 @@ CREATE TABLE IF NOT EXISTS secret (only INTEGER PRIMARY KEY, value BLOB NOT NULL
 CREATE TABLE IF NOT EXISTS keys (name TEXT PRIMARY KEY, hash TEXT UNIQUE, quota INTEGER NOT NULL);
 CREATE TABLE IF NOT EXISTS charges (key TEXT, request TEXT, PRIMARY KEY (key, request));
 CREATE TABLE IF NOT EXISTS releases (entry TEXT NOT NULL);
-PRAGMA user_version = 1;
+CREATE TABLE IF NOT EXISTS kept (
+    key TEXT, request TEXT, terms TEXT, log_row INTEGER NOT NULL, PRIMARY KEY (key, request, terms)
+);
+PRAGMA user_version = 2;
 """
 
 
@@ -69,7 +72,7 @@ class Ledger:
         return str(row[0])
 
     def charge(self, name: str, request: str) -> None:
-        """Count a request against the key's quota. A repeat has the same draws, and is free."""
+        """Count a request against the key's quota. It stays paid for until `use_up`."""
         with self._transaction() as db:
             new = db.execute(
                 "INSERT OR IGNORE INTO charges VALUES (?, ?)", [name, request]
@@ -82,10 +85,31 @@ class Ledger:
                     f"This key has used its quota of {quota} measurements. The owner can raise it.",
                 )
 
-    def record(self, entry: dict[str, Any]) -> None:
-        line = json.dumps({"time": now().isoformat()} | entry)
+    def use_up(self, name: str, request: str) -> None:
+        """A run has ended with no release. Its charge stands, and a repeat is charged anew."""
         with self._transaction() as db:
-            db.execute("INSERT INTO releases VALUES (?)", [line])
+            db.execute(
+                "UPDATE charges SET request = request || ' ' || rowid "
+                "WHERE key = ? AND request = ?",
+                [name, request],
+            )
+
+    def record(self, name: str, request: str, terms: str, details: dict[str, Any]) -> None:
+        """Log a release, and keep it for repeats of the request under the same terms."""
+        line = json.dumps({"time": now().isoformat(), "id": request, "key": name} | details)
+        with self._transaction() as db:
+            row = db.execute("INSERT INTO releases VALUES (?)", [line]).lastrowid
+            db.execute("REPLACE INTO kept VALUES (?, ?, ?, ?)", [name, request, terms, row])
+
+    def kept(self, name: str, request: str, terms: str) -> dict[str, Any] | None:
+        """The log's entry for a release that was made under these terms."""
+        with self._transaction() as db:
+            row = db.execute(
+                "SELECT entry FROM kept JOIN releases ON releases.rowid = log_row "
+                "WHERE key = ? AND request = ? AND terms = ?",
+                [name, request, terms],
+            ).fetchone()
+        return json.loads(row[0]) if row else None
 
     def log(self) -> Iterator[str]:
         """Each entry is read alone, so that a slow reader never holds up the gate."""

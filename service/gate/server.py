@@ -21,10 +21,12 @@ def serve(
     with ExitStack() as stack:
         listener = stack.enter_context(http_server.listen(host, port))
         source = stack.enter_context(open_source(model, spec))
-        releaser = Releaser(source, source.sha256 or source.url or "", policy, ledger)
+        releaser = Releaser(source, policy, ledger)
         measurements = stack.enter_context(closing(Measurements(releaser)))
         app = create_gate_app(releaser, measurements)
         print(f"The gate is at {http_server.address(listener)}", flush=True)
         if not ledger.all_keys():
             print(f"Its first key, shown only now: {ledger.add_key('first', quota)}", flush=True)
+        if source.spec.reading and source.spec.reading.assumption:
+            print(source.spec.reading.assumption, flush=True)
         http_server.run(app, listener)

@@ -24,10 +24,15 @@ METHODS: dict[MethodName, Method] = {
     "leg": Method(leg.complete, leg_budget.calls, leg_measure.measure, leg.estimate),
     "leg-tv": Method(leg_tv.complete, leg_budget.calls, leg_measure.measure, leg_tv.estimate),
     "key-mask": Method(
-        key_mask.complete, key_mask.calls, key_mask.measure, key_mask.estimate, adaptive=True
+        key_mask.complete,
+        key_mask.calls,
+        key_mask.measure,
+        key_mask.estimate,
+        adaptive=True,
+        values="order",
     ),
     "meaningful-perturbation": Method(
-        masks.complete, masks.calls, masks.measure, masks.estimate, adaptive=True
+        masks.complete, masks.calls, masks.measure, masks.estimate, adaptive=True, values="mask"
     ),
     "rise": Method(rise.complete, rise.calls, rise.measure, rise.estimate, fineness=rise.FINENESS),
     "lime": Method(coalitions.complete, lime.calls, lime.measure, coalitions.estimate),
@@ -36,6 +41,6 @@ METHODS: dict[MethodName, Method] = {
         kernel_shap.calls,
         kernel_shap.measure,
         coalitions.estimate,
-        additive=True,
+        values="shares",
     ),
 }

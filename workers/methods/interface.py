@@ -6,7 +6,7 @@ to an `Aggregate`. `estimate` is pure numerics on that aggregate.
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -129,5 +129,11 @@ class Method:
     """Its trials depend on earlier scores, so workers cannot share them."""
     fineness: int = 1
     """The statistic's cells along one cell of the plan's grid."""
-    additive: bool = False
-    """The statistic adds up to a difference of two scores, so a gate must withhold its scale."""
+    values: Literal["slopes", "shares", "order", "mask"] = "slopes"
+    """What the statistic holds, which decides what a gate may release of it.
+
+    slopes   They grow in proportion to the scores, and the residual variance to their square.
+    shares   They are slopes that also add up to a difference of two scores.
+    order    They are the same for scores of any scale, as long as the target leads.
+    mask     It is chosen by weighing the scores against the caller's own penalties.
+    """

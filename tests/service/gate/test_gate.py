@@ -1,15 +1,18 @@
 import json
 import sqlite3
-from base64 import b64encode
 from contextlib import closing
+from io import BytesIO
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from service.gate.ledger import Ledger
+from tests.service.gate.recoveries import release, start
 from tests.support import toys
 from tests.support.endpoints import IMAGE, V2, endpoint, hugging_face
-from tests.support.processes import assert_problem, gate, saliq, until
+from tests.support.processes import assert_problem, gate, saliq
+from workers.methods import METHODS
 
 MODEL = toys.predictor(toys.conv_onnx())
 
@@ -24,18 +27,9 @@ def seeded(state_dir):
 
 @pytest.fixture(scope="module")
 def shared(tmp_path_factory, model_flags):
-    with gate(seeded(tmp_path_factory.mktemp("gate")), *model_flags) as client:
+    opened = "--release-scale", "--release-other-classes", "--release-contrasts"
+    with gate(seeded(tmp_path_factory.mktemp("gate")), *model_flags, *opened) as client:
         yield client
-
-
-def start(client, **plan):
-    body = {"image": b64encode(toys.photo()).decode(), "plan": plan}
-    return client.post("/v1/measurements", json=body)
-
-
-def release(client, **plan):
-    path = f"/v1/measurements/{start(client, **plan).json()['id']}"
-    return until(lambda: client.get(path).json()["release"])
 
 
 @pytest.mark.parametrize("options", [{}, {"basis": "pixel"}, {"design": "iid"}])
@@ -51,6 +45,32 @@ def test_the_map_is_the_uploads_within_its_error_bars(api, uploaded, shared, opt
     index, result = expected["result"]["target"]["index"], done["result"]
     assert result["target"] == {"index": index, "label": f"label-{index}", "probability": None}
     assert (result["top"], result["model_calls"]) == (None, expected["result"]["model_calls"])
+
+
+def test_by_default_only_the_scale_is_lost_and_the_result_says_so(
+    api, shared, model_flags, tmp_path
+):
+    whole = api.explain(api.remote(shared.url, **shared.spec), budget=300)
+    with gate(seeded(tmp_path), *model_flags) as client:
+        bare = api.explain(api.remote(client.url, **client.spec), budget=300)
+    ours, theirs = api.array(bare, "arrays"), api.array(whole, "arrays")
+    scale = np.abs(theirs["statistic"]).max()
+    for name in ("statistic", "leg", "leg_tv", "standard_error"):
+        np.testing.assert_allclose(ours[name], theirs[name] / scale, atol=1e-4)
+    (note,) = set(bare["result"]["notes"]) - set(whole["result"]["notes"])
+    assert "withholds the values' scale" in note
+
+
+def test_the_smallest_budget_is_taken_for_every_method(api, shared):
+    model = api.remote(shared.url, **shared.spec)
+    for method in METHODS:
+        assert api.explain(model, method=method, budget=200)["result"]["model_calls"] <= 200
+
+
+def test_a_large_budget_does_not_excuse_a_plan_of_a_few_calls(model_flags, tmp_path):
+    with gate(tmp_path, *model_flags, "--min-cells", 1) as client:
+        reply = start(client, method="kernel-shap", options={"grid": [2, 2]})
+    assert_problem(reply, 422, "budget-too-small", "finer grid")
 
 
 def test_a_gate_takes_labels_and_works_in_one_request(api, shared):
@@ -88,6 +108,17 @@ def test_a_plan_outside_the_owners_bounds_is_refused(api, shared, plan, cause, w
     assert words in api.failure(api.remote(shared.url, **shared.spec), **plan)
 
 
+def test_a_range_is_applied_once(api, shared):
+    levels = np.asarray(Image.open(BytesIO(toys.photo())).convert("L"))
+    deep, plain = (toys.encode(Image.fromarray(a)) for a in (levels.astype("u2") * 16, levels))
+    model = api.remote(shared.url, **shared.spec)
+    fields = {"method": "leg", "budget": 300, "options": {"sigma": 0.002}}
+    ranged = api.explain(model, deep, range="[0, 4080]", **fields)
+    assert (
+        toys.correlation(api.array(ranged), api.array(api.explain(model, plain, **fields))) > 0.999
+    )
+
+
 def test_a_key_is_needed(api, shared):
     for path in ("/v1/gate", "/v1/measurements/0"):
         assert_problem(
@@ -114,7 +145,7 @@ def test_the_secret_keys_quotas_and_log_outlive_a_restart(api, tmp_path, model_f
         assert_problem(start(client), 401, "unauthorized")
     assert "first\t3 of 3\trevoked" in saliq("gate", "keys", "list", *state).stdout
     log = [json.loads(line) for line in saliq("gate", "log", *state).stdout.splitlines()]
-    assert [entry["release"] for entry in (*log[:2], log[-1])] == [first, second, third]
+    assert [entry["release"] for entry in log] == [first, second, third]
     assert client.key.encode() not in (tmp_path / "gate.sqlite").read_bytes()
     with gate(tmp_path / "another", *model_flags) as client:
         assert release(client)["statistic"] != first["statistic"]

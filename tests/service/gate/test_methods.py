@@ -18,7 +18,10 @@ def ways(api, tmp_path_factory):
     onnx = toys.linear_onnx(3 * toys.planted_weights())
     (folder / "planted.onnx").write_bytes(onnx)
     flags = "--model", folder / "planted.onnx", "--preprocess", "unit", "--release-evaluation"
-    with endpoint(toys.predictor(onnx)) as server, gate(folder, *flags) as client:
+    with (
+        endpoint(toys.predictor(onnx)) as server,
+        gate(folder, *flags, "--release-scale") as client,
+    ):
         spec = {"preprocess": "unit", "size": [24, 24], "layout": "nchw"}
         yield {
             "upload": api.model(onnx),

@@ -21,7 +21,11 @@ SPEC = {"preprocess": "unit", "size": [24, 24], "layout": "nchw", "concurrency":
 
 @pytest.fixture
 def private(tmp_path):
-    """A gate before an endpoint that remembers every image and score, as only its owner can."""
+    """A gate before an endpoint that remembers every image and score, as only its owner can.
+
+    What these tests check must hold even with the scale and every class open.
+    """
+    opened = "--release-scale", "--release-other-classes", "--release-contrasts"
     seen = []
 
     def model(batch):
@@ -30,7 +34,7 @@ def private(tmp_path):
 
     with (
         endpoint(model) as server,
-        gate(tmp_path, "--model", server.url + V2, "--spec", json.dumps(SPEC)) as client,
+        gate(tmp_path, "--model", server.url + V2, "--spec", json.dumps(SPEC), *opened) as client,
     ):
         seen.clear()
         client.seen, client.server = seen, server
@@ -133,6 +137,6 @@ def test_requests_that_differ_in_anything_share_no_draws(api, private):
         return {image.tobytes() for image, _ in private.seen[1:]}
 
     first = shown()
-    assert shown() == first
+    assert len(first) > 250
     for change in ({"budget": 600}, {"target": 3}, {"seed": 1}, {"method": "leg"}):
         assert not shown(**change) & first

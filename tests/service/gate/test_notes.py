@@ -1,0 +1,42 @@
+"""What a result through a gate says about how the scores were read."""
+
+from contextlib import closing
+from dataclasses import replace
+from threading import Thread
+
+import uvicorn
+
+from schemas.models import Reading
+from service import http_server
+from service.gate.app import create_gate_app
+from service.gate.ledger import Ledger
+from service.gate.measurements import Measurements
+from service.gate.policy import Disclosure, Policy
+from service.gate.releases import Releaser
+from tests.support import toys
+from workers import sources
+from workers.gate_client import COARSE, WITHOUT_SCALE
+
+READING = Reading(logits_from="dense_7", bits=11, assumption="The outputs were taken for logits.")
+
+
+def test_the_reading_leaves_but_not_a_tensors_name_or_a_note_on_the_scores(api, tmp_path):
+    spec = toys.spec_for(toys.random_image(), reading=READING, decimals=4)
+    model = sources.direct(toys.FunctionBox(lambda x: x[:, 0, 5, 15]), spec, "digest")
+    noting = replace(model, measure=lambda *a: replace(model.measure(*a), notes=["p is 0.69."]))
+    ledger = Ledger(tmp_path)
+    releaser = Releaser(noting, Policy(200, 3000, 16, 0.002, 0.3, [], Disclosure()), ledger)
+    headers = {"Authorization": f"Bearer {ledger.add_key('first', 1)}"}
+    with http_server.listen("127.0.0.1", 0) as listener, closing(Measurements(releaser)) as line:
+        server = uvicorn.Server(uvicorn.Config(create_gate_app(releaser, line), log_config=None))
+        thread = Thread(target=server.run, args=[[listener]])
+        thread.start()
+        try:
+            gated = api.remote(http_server.address(listener), protocol="gate", headers=headers)
+            notes = api.explain(gated, budget=300)["result"]["notes"]
+        finally:
+            server.should_exit = True
+            thread.join()
+    assert notes == [WITHOUT_SCALE, COARSE, READING.assumption]
+    registered = api.get(f"/v1/models/{gated}").json()["spec"]["reading"]
+    assert registered == READING.model_dump() | {"logits_from": None}
