@@ -10,7 +10,7 @@ from PIL import Image
 
 from tests.support import toys
 from tests.support.endpoints import V2, endpoint
-from tests.support.processes import assert_problem, saliq
+from tests.support.processes import assert_problem, gate, saliq
 
 WAIT = {"Prefer": "wait=200"}
 QUICK = {"target": 1, "budget": 300}
@@ -143,6 +143,16 @@ def test_a_url_s_spec_may_have_the_range(api):
         clean = api.explain(None, toys.encode(GREY), spec=spec, **fields)
     assert_problem(refused, 422, "invalid-image", "State range")
     np.testing.assert_allclose(api.array(deep), api.array(clean), atol=1e-6)
+
+
+def test_a_gate_s_own_range_is_waited_for(api, tmp_path):
+    (tmp_path / "toy.onnx").write_bytes(toys.linear_onnx())
+    spec = json.dumps({"preprocess": "unit", "range": RANGE})
+    with gate(tmp_path / "state", "--model", tmp_path / "toy.onnx", "--spec", spec) as owner:
+        fields = {"url": owner.url, "spec": owner.spec, "budget": 300}
+        deep, clean = (api.explain(None, i, **fields) for i in (TWELVE_BITS, toys.encode(GREY)))
+    assert deep["request"]["range"] == RANGE
+    np.testing.assert_array_equal(api.array(deep), api.array(clean))
 
 
 def test_the_command_line_takes_a_range(api, planted, tmp_path):

@@ -42,7 +42,7 @@ def _levels(
     samples: Samples, range: SampleRange | None, purpose: Purpose
 ) -> tuple[Array, list[str]]:
     values = samples.colour
-    numbers = values[np.isfinite(values)] if values.dtype.kind == "f" else values
+    numbers = values if np.isfinite(values).all() else values[np.isfinite(values)]
     if not numbers.size:
         raise SaliqError(Cause.INVALID_IMAGE, "None of the image's samples is a number.")
     least, most = float(numbers.min()), float(numbers.max())
