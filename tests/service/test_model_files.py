@@ -4,6 +4,7 @@ import json
 from uuid import uuid4
 
 import numpy as np
+import onnx
 import pytest
 
 from tests.service.test_records import fetch, verify
@@ -58,6 +59,26 @@ def test_labels_come_as_a_file(api):
     files = {"file": toys.linear_onnx(), "labels": "\r\n".join(LABELS).encode("utf-16")}
     fields = {"id": uuid4().hex, "spec": '{"preprocess": "unit"}'}
     assert api.post("/v1/models", data=fields, files=files).json()["spec"]["labels"] == LABELS
+
+
+def test_indexed_labels_are_put_in_order_and_unreadable_ones_are_refused(api):
+    def add(labels):
+        fields = {"id": uuid4().hex, "spec": '{"preprocess": "unit"}'}
+        files = {"file": toys.linear_onnx(), "labels": labels}
+        return api.post("/v1/models", data=fields, files=files)
+
+    assert add(b"other corner,2\nnothing,0\nlamp,1\n").json()["spec"]["labels"] == LABELS
+    assert_problem(add(bytes(range(256))), 422, "invalid-request", "cannot be read as text")
+
+
+def test_a_lone_ultralytics_file_needs_no_spec(api):
+    model = onnx.load_from_string(toys.linear_onnx())
+    names, size = str(dict(enumerate(LABELS))), str([toys.SIZE] * 2)
+    onnx.helper.set_model_props(model, {"task": "classify", "names": names, "imgsz": size})
+    reply = api.upload(model.SerializeToString())
+    assert reply.status_code == 201, reply.text
+    spec = reply.json()["spec"]
+    assert (spec["labels"], spec["preprocess"], spec["resize"]) == (LABELS, "unit", "center-crop")
 
 
 def test_the_command_line_takes_a_folder_of_links_as_a_hub_cache_has(api, folder, clean, tmp_path):

@@ -1,28 +1,29 @@
-"""A spec from the config files that transformers and timm save with a model."""
+"""A spec from what transformers, timm and Ultralytics save with a model."""
 
+import ast
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import get_args
 
-import numpy as np
 from pydantic import ValidationError
 
 from schemas import labels
 from schemas.errors import invalid_fields
-from schemas.models import ModelSpec
+from schemas.models import ModelSpec, Preset
 from schemas.text import parse_object
+from workers.blackbox.findings import Fields, Findings
 from workers.blackbox.model_files import CONFIG, LABELS, PROCESSOR
+from workers.blackbox.preprocessing import PRESETS
 from workers.blackbox.probing import refuse
+from workers.blackbox.processors import from_processor
 from workers.catalogue import imagenet_labels
 
-RESAMPLE = {0: "nearest", 1: "lanczos", 2: "bilinear", 3: "bicubic"}
-"""Pillow's numbers."""
-BY_SHORTER_SIDE = "bit", "clip", "convnext", "levit", "mobilenet", "mobilevit", "poolformer"
-"""The image processors for which a lone number in `size` is not a square."""
-BILINEAR = "vit", "mobilenet", "segformer"
-"""Those whose `resample` is not bicubic by default."""
-
-Fields = dict[str, Any]
+QUESTIONS = {
+    "preprocess": f"Give spec.preprocess: one of {', '.join(get_args(Preset))}, "
+    'or {"mean": [...], "std": [...]}.',
+    "resize": 'Give spec.resize: "stretch" or "center-crop", and spec.crop for any margin.',
+}
+UNREADABLE = LookupError, TypeError, ValueError, AttributeError, ArithmeticError, SyntaxError
 
 
 def with_configs(
@@ -30,7 +31,7 @@ def with_configs(
 ) -> tuple[ModelSpec, bool]:
     """The spec, with what the files add to it; and whether they call the model multi-label.
 
-    `stated` stays apart from the rest as `model_fields_set`.
+    `metadata` is the ONNX file's own. `stated` stays apart from the rest as `model_fields_set`.
     """
     config, processor = (
         parse_object(paths[name].read_bytes(), name) if name in paths else {}
@@ -44,84 +45,87 @@ def with_configs(
                 f"{CONFIG} says that this is a {kinds[0]}. An image classifier is needed; "
                 "if it is one, give spec.output."
             )
-        found = _timm(config) if "pretrained_cfg" in config else {}
-        found |= _transformers(processor) if processor else {}
-        found |= {"labels": config["id2label"]} if config.get("id2label") else {}
-        for name in LABELS & paths.keys():
-            found["labels"] = labels.from_file(paths[name].read_bytes())
-        if "resize" in own:
-            found.pop("crop", None)
-        merged = ModelSpec.model_validate(found | own)
+        found = _ultralytics(metadata) | _preprocessing(config, processor)
+        _require_answers(found, own)
+        fields = found.fields | own
+        if "labels" not in own:
+            fields["labels"] = _label_files(paths) or _listed_labels(config, metadata)
+        if "resize" in own and "crop" not in own:
+            fields.pop("crop", None)
+        merged = ModelSpec.model_validate(fields)
     except ValidationError as error:
         raise refuse(f"The config files give {invalid_fields(error.errors())}") from None
-    except (LookupError, TypeError, ValueError, AttributeError, ZeroDivisionError) as error:
-        raise refuse(f"The config files cannot be read: {error!r}.") from None
+    except UNREADABLE as error:
+        raise refuse(f"The model's config files or metadata cannot be read: {error!r}.") from None
     multilabel = config.get("problem_type") == "multi_label_classification"
     return ModelSpec.model_construct(set(own), **dict(merged)), multilabel
 
 
-def _timm(config: Fields) -> Fields:
-    data = config["pretrained_cfg"]
-    if (mode := data.get("crop_mode", "center")) not in ("center", "squash"):
-        raise ValueError(f"saliq has no crop_mode {mode}")
-    names = config.get("label_names") or data.get("label_names")
-    if not names and config.get("num_classes") == 1000 and "in1k" in data.get("tag", ""):
-        names = imagenet_labels()
-    return {
-        "preprocess": {"mean": data["mean"], "std": data["std"]},
-        "size": data["input_size"][1:],
-        "resize": "center-crop" if mode == "center" else "stretch",
-        "crop": min(1, data.get("crop_pct") or 0.875),
-        "interpolation": data.get("interpolation", "bilinear"),
-        "labels": names,
+def _require_answers(found: Findings, own: Fields) -> None:
+    if doubts := {name: why for name, why in found.doubts.items() if name not in own}:
+        reasons = dict.fromkeys(doubts.values())
+        raise refuse(" ".join([*reasons, *(QUESTIONS[name] for name in doubts)]))
+
+
+def _preprocessing(config: Fields, processor: Fields) -> Findings:
+    if "data_config" in processor:  # That of transformers' wrapper around a timm model.
+        return _timm(processor["data_config"])
+    if "pretrained_cfg" not in config:
+        return from_processor(processor, config) if processor else Findings()
+    timm = _timm(config["pretrained_cfg"])
+    other = from_processor(processor, config) if processor else Findings()
+    return timm if other.doubts else timm | other
+
+
+def _timm(data: Fields) -> Findings:
+    """What is left out has timm's default."""
+    imagenet = PRESETS["imagenet"]
+    rule = {"mean": data.get("mean") or imagenet.mean, "std": data.get("std") or imagenet.std}
+    found = {
+        "preprocess": rule,
+        "size": (data.get("input_size") or [3, 224, 224])[1:],
+        "interpolation": data.get("interpolation") or "bicubic",
     }
+    mode, share = data.get("crop_mode") or "center", data.get("crop_pct") or 0.875
+    if mode not in ("center", "squash") or share > 1:
+        doubt = f"timm pads the image for crop_mode {mode} and crop_pct {share}; saliq cannot."
+        return Findings(found, {"resize": doubt})
+    resize = "center-crop" if mode == "center" else "stretch"
+    return Findings(found | {"resize": resize, "crop": share})
 
 
-def _transformers(processor: Fields) -> Fields:
-    kind = processor.get("image_processor_type") or processor.get("feature_extractor_type") or "vit"
-    if kind.lower().startswith("timmwrapper"):
-        return _timm({"pretrained_cfg": processor["data_config"]})
-    usual = 2 if kind.lower().startswith(BILINEAR) else 3
-    found = {"interpolation": RESAMPLE[processor.get("resample", usual)], "crop_offset": "floor"}
-    return found | _normalisation(processor) | _framing(processor, kind.lower())
+def _ultralytics(metadata: Mapping[str, str]) -> Findings:
+    """Its exporter writes each value as a Python literal."""
+    theirs = metadata.get("author") == "Ultralytics" or {"names", "imgsz"} <= metadata.keys()
+    if not theirs or "task" not in metadata:
+        return Findings()
+    if metadata["task"] != "classify":
+        raise refuse(
+            f"The file says that this is an Ultralytics model for the task "
+            f"{metadata['task']!r:.40}. An image classifier is needed."
+        )
+    found: Fields = {"preprocess": "unit", "interpolation": "bilinear", "resize": "center-crop"}
+    if "imgsz" in metadata:
+        size = ast.literal_eval(metadata["imgsz"][:100])
+        height, width = found["size"] = (size, size) if isinstance(size, int) else size
+        if height != width:
+            found["resize"] = "stretch"
+    return Findings(found)
 
 
-def _normalisation(processor: Fields) -> Fields:
-    mean, std = np.zeros(1), np.ones(1)
-    if processor.get("do_normalize", "image_mean" in processor):
-        if "image_mean" not in processor:
-            return {}
-        mean, std = np.atleast_1d(processor["image_mean"], processor["image_std"])
-    if processor.get("include_top"):  # EfficientNet's divides once more.
-        std = std * processor["image_std"]
-    white = 255
-    if processor.get("do_rescale", True):
-        white = round(255 * processor.get("rescale_factor", 1 / 255), 6)
-        mean = mean + bool(processor.get("rescale_offset"))
-    rule = {"mean": (mean / white).tolist(), "std": (std / white).tolist()}
-    return {"preprocess": rule | {"bgr": bool(processor.get("do_flip_channel_order"))}}
+def _label_files(paths: Mapping[str, Path]) -> list[str] | None:
+    lists = [labels.from_file(paths[name].read_bytes(), name) for name in LABELS if name in paths]
+    if lists and lists[0] != lists[-1]:
+        raise refuse(f"{' and '.join(LABELS)} differ. Keep one, or give spec.labels.")
+    return lists[0] if lists else None
 
 
-def _framing(processor: Fields, kind: str) -> Fields:
-    size = processor.get("size")
-    if size is None:
-        return {}
-    if isinstance(size, int) and kind.startswith(BY_SHORTER_SIDE):
-        size = {"shortest_edge": size}
-    edge = size.get("shortest_edge") if isinstance(size, dict) else None
-    scaled = kept = _sides(edge or size)
-    if kind.startswith("convnext") and scaled[0] >= 384:
-        edge = None
-    elif kind.startswith(("convnext", "levit", "poolformer")):
-        share = processor.get("crop_pct") or 0.875
-        scaled = [int(side / share) for side in scaled]
-    if "crop_size" in processor and processor.get("do_center_crop", True):
-        kept = _sides(processor["crop_size"])
-    resize = "center-crop" if edge else "stretch"
-    return {"size": kept, "resize": resize, "crop": min(1, kept[0] / scaled[0])}
-
-
-def _sides(size: Any) -> list[int]:
-    if isinstance(size, dict):
-        return [size["height"], size["width"]]
-    return [size, size] if isinstance(size, int) else list(size)
+def _listed_labels(config: Fields, metadata: Mapping[str, str]) -> object:
+    timm = config.get("pretrained_cfg") or {}
+    if names := config.get("id2label") or config.get("label_names") or timm.get("label_names"):
+        return names
+    if config.get("num_classes") == 1000 and "in1k" in (timm.get("tag") or ""):
+        return imagenet_labels()
+    if "names" in metadata and metadata.keys() & {"task", "stride"}:  # YOLOv5 states no task.
+        return labels.from_file(metadata["names"], "The ONNX file's names")
+    return None
