@@ -11,6 +11,8 @@ from platformdirs import user_data_path
 from schemas.errors import Cause, SaliqError
 from service.supervisor import Child
 from store import embedded
+from store.blobs import close_stored
+from store.private import make_private
 
 
 class DataFolder:
@@ -21,8 +23,14 @@ class DataFolder:
 
     @contextmanager
     def redis(self) -> Iterator[str]:
-        """Take the folder for this process alone, run its server, and give the server's URL."""
-        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        """Take the folder for this process alone, run its server, and give the server's URL.
+
+        The folder may be the user's own, so only saliq's parts of it are closed to other users.
+        """
+        make_private(self.path)
+        for file in (self.path / "lock", self._address):
+            file.touch()
+            file.chmod(0o600)
         try:
             lock = FileLock(self.path / "lock").acquire(blocking=False)
         except Timeout:
@@ -30,6 +38,7 @@ class DataFolder:
                 Cause.CONFLICT, f"Another saliq is using {self.path}. Choose another --data-dir."
             ) from None
         with lock, embedded_redis(self.path / "redis") as url:
+            close_stored(self.path / "blobs")
             self._address.write_text(url, "utf-8")
             yield url
 

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -14,6 +15,7 @@ from obstore.exceptions import BaseError
 from obstore.store import LocalStore, from_url
 
 from schemas.errors import Cause, SaliqError
+from store.private import close_to_others, make_private, open_to_others
 
 log = logging.getLogger(__name__)
 
@@ -21,6 +23,9 @@ FULL_WORDS = "No space left", "quota exceeded", "StorageFull", "Insufficient Sto
 """The library passes the cause on only as text."""
 PIECE_BYTES = 2**24
 """The library gives a request 30 s in all, so a large file comes in pieces."""
+AREAS = "explanations", "models"
+OWN_NAME = re.compile(r"[0-9a-f]{32}")
+"""That of an explanation's or a model's folder in its area."""
 
 Content = bytes | Path | IO[bytes]
 
@@ -35,6 +40,15 @@ def disk_full() -> SaliqError:
     )
 
 
+def close_stored(root: Path) -> None:
+    """Close what saliq has stored there to other users, and leave the user's own folders alone."""
+    for area in filter(open_to_others, (root / name for name in AREAS)):
+        folders = list(area.iterdir())
+        own = [each for each in folders if OWN_NAME.fullmatch(each.name)]
+        for folder in [area] if own and own == folders else own:
+            close_to_others(folder)
+
+
 class Blobs:
     def __init__(self, url: str, reserve_bytes: int) -> None:
         """The reserve is left free, so that a Redis on the same disk can still record erasures."""
@@ -45,13 +59,17 @@ class Blobs:
         )
         self._folder = self._store.prefix if isinstance(self._store, LocalStore) else None
         self._reserve = reserve_bytes
+        if self._folder:
+            close_stored(self._folder)
 
     def put(self, folder: str, files: Mapping[str, Content]) -> None:
         """Returns once the files would survive a power cut. None is ever seen half written."""
         size = sum(map(_size, files.values()))
         with _translated():
-            if self._folder and shutil.disk_usage(self._folder).free < size + self._reserve:
-                raise disk_full()
+            if self._folder:
+                if shutil.disk_usage(self._folder).free < size + self._reserve:
+                    raise disk_full()
+                make_private(self._folder / folder)
             paths = [Path(folder, name) for name in files]
             for path, data in zip(paths, files.values(), strict=True):
                 self._store.put(path.as_posix(), data)

@@ -12,8 +12,10 @@ from platformdirs import user_cache_path
 from redis import Redis, RedisError
 
 from schemas.errors import Cause, SaliqError
+from store.private import close_to_others, make_private, open_to_others
 
 START_SECONDS = 120
+LOG, DATA = "server.log", "appendonlydir"
 
 
 def server_program() -> str:
@@ -47,19 +49,33 @@ async def _install(package: str, prefix: Path, downloads: Path) -> None:
 
 def server_command(folder: Path, socket: Path) -> list[str]:
     """No TCP port, and every write on disk before it is acknowledged."""
-    folder.mkdir(parents=True, exist_ok=True)
+    _keep_private(folder)
     settings = {
         "port": "0",
         "unixsocket": str(socket),
         "unixsocketperm": "700",
         "dir": str(folder),
-        "logfile": "server.log",
+        "logfile": LOG,
         "save": "",
         "appendonly": "yes",
         "appendfsync": "always",
         "maxmemory-policy": "noeviction",
     }
     return [server_program(), *(word for k, v in settings.items() for word in (f"--{k}", v))]
+
+
+def _keep_private(folder: Path) -> None:
+    """The server writes the signing key into files that anyone in the folder could read."""
+    make_private(folder)
+    if open_to_others(folder):
+        names = {each.name for each in folder.iterdir()}
+        if names and not names & {LOG, DATA}:
+            raise SaliqError(
+                Cause.CONFLICT,
+                f"saliq would keep its secrets in {folder}, which holds other files and is open "
+                "to other users. Choose another --data-dir, or give that folder the mode 700.",
+            )
+        close_to_others(folder)
 
 
 def wait_until_up(url: str, alive: Callable[[], bool]) -> bool:
