@@ -1,7 +1,7 @@
 """Reading and following an explanation from an event loop. Waiting holds no thread."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from functools import lru_cache
 from typing import Any
 
@@ -39,13 +39,13 @@ class Changes:
             return await pipe.execute()
 
     async def follow(
-        self, explanation_id: str, stopping: Callable[[], bool]
+        self, explanation_id: str, stopping: Callable[[], Awaitable[bool]]
     ) -> AsyncGenerator[Explanation]:
         """The record now and after each change, until it ends or is erased."""
         async with Redis.from_url(self._url) as redis, redis.pubsub() as channel:
             await channel.subscribe(record_key(explanation_id))
             seen = None
-            while not stopping() and (entry := await self.find(explanation_id)):
+            while not await stopping() and (entry := await self.find(explanation_id)):
                 if entry.explanation != seen:
                     yield (seen := entry.explanation)
                 if entry.explanation.ended:

@@ -3,7 +3,9 @@
 import hmac
 import secrets
 from base64 import b64encode
+from datetime import datetime
 from hashlib import sha256
+from time import time
 from typing import cast
 
 from redis import Redis
@@ -13,6 +15,8 @@ from schemas.keys import Key
 from store import formats
 
 KEYS = "saliq:keys"
+REVOCATIONS = "saliq:key-revocations"
+"""For each name, when its key was last revoked."""
 SECRET = "saliq:secret"
 FIRST = "admin"
 
@@ -50,7 +54,17 @@ class Keys:
     def revoke(self, name: str) -> None:
         """The name stays taken, so that nobody inherits its explanations by accident."""
         revoked = self._get(name).model_copy(update={"sha256": None})
-        self._redis.hset(KEYS, name, formats.dump(revoked))
+        with self._redis.pipeline() as pipe:
+            pipe.hset(KEYS, name, formats.dump(revoked))
+            pipe.hset(REVOCATIONS, name, time())
+            pipe.execute()
+
+    def revoked_since(self, name: str, moment: datetime) -> bool:
+        """Say whether the key is revoked, or was after that moment and has been rotated since."""
+        if not name:  # The caller needed no key.
+            return False
+        last = float(cast(bytes | None, self._redis.hget(REVOCATIONS, name)) or 0)
+        return self._get(name).sha256 is None or last > moment.timestamp()
 
     def all(self) -> list[Key]:
         records = cast(list[bytes], self._redis.hvals(KEYS))

@@ -45,7 +45,7 @@ class Courier:
         except (httpx2.HTTPError, TimeoutError) as error:  # Its text may hold the URL.
             detail = f"The receiver could not be reached ({type(error).__name__})."
         except SaliqError as error:
-            detail, final = str(error), error.cause == Cause.HOST_NOT_ALLOWED
+            detail, final = str(error), error.cause in (Cause.HOST_NOT_ALLOWED, Cause.UNAUTHORIZED)
         before = entry.explanation.delivery.attempts if entry.explanation.delivery else 0
         delivery, wait = Delivery(status="abandoned", attempts=before + 1, detail=detail), None
         if 200 <= status < 300:
@@ -56,8 +56,11 @@ class Courier:
         await asyncio.to_thread(self._store.lifecycle.report_delivery, entry.id, delivery, wait)
 
     async def _post(self, entry: Entry) -> int:
+        keys, submitted = self._store.keys, entry.explanation.created_at
+        if await asyncio.to_thread(keys.revoked_since, entry.owner, submitted):
+            raise SaliqError(Cause.UNAUTHORIZED, "The key that asked for it has been revoked.")
         stored = await asyncio.to_thread(self._store.explanations.file, entry.id, WEBHOOK, "url")
-        secret = await asyncio.to_thread(self._store.keys.webhook_secret, entry.owner)
+        secret = await asyncio.to_thread(keys.webhook_secret, entry.owner)
         url, ended = Endpoint.model_validate_json(stored).url, entry.explanation
         HostRule.recheck(self._allow_hosts, url)
         data = ended.model_dump(mode="json", exclude={"delivery"})

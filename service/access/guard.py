@@ -13,6 +13,7 @@ from schemas.limits import KEY_RATE
 from schemas.settings import Settings
 from service import problems
 from service.access import links
+from service.access.admission import Admission
 from service.access.keyring import Keyring
 from service.access.sites import require_local
 from store.keys import Keys
@@ -40,21 +41,25 @@ class Guard:
         """For each caller, the time up to which its requests have used its allowance."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        app = self._app
+        app, caller = self._app, None
         if scope["type"] == "http":
             try:
-                scope["caller"] = await self._caller(scope)
+                scope["caller"] = caller = await self._caller(scope)
             except (SaliqError, RedisError) as error:
                 app = problems.respond(error)
-        await app(scope, receive, send)
+        if caller and caller.sha256:
+            scope["admission"] = admission = Admission(self._keyring, caller.sha256)
+            await admission.serve(app, scope, receive, send)
+        else:
+            await app(scope, receive, send)
 
     async def _caller(self, scope: Scope) -> Caller | None:
         headers, path = Headers(scope=scope), scope["path"]
         token = links.QUERY.search(scope["query_string"].decode("latin-1"))
         if token and scope["method"] == "GET":
-            await asyncio.to_thread(links.verify, self._keys, path, token)
+            maker = await asyncio.to_thread(links.verify, self._keys, path, token)
             self._count("signed links", KEY_RATE)
-            return Caller()
+            return Caller(sha256=maker)
         if not self._settings.require_keys:
             require_local(headers, self._settings.cors_origins)
         if path in OPEN_PATHS or path.startswith((DOCS, "/dashboard/")):

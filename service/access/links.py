@@ -15,14 +15,17 @@ def signed(keys: Keys, path: str, expires: int, maker: str | None) -> str:
     return f"{path}?token={expires}.{_signature(_seal(keys, path, expires), maker)}"
 
 
-def verify(keys: Keys, path: str, token: re.Match[str]) -> None:
+def verify(keys: Keys, path: str, token: re.Match[str]) -> str | None:
+    """Return the digest of the key that made the link, if one did."""
     seal, makers = _seal(keys, path, int(token[1])), [key.sha256 for key in keys.all()]
-    if not any(hmac.compare_digest(token[2], _signature(seal, each)) for each in (None, *makers)):
+    fitting = [m for m in (None, *makers) if hmac.compare_digest(token[2], _signature(seal, m))]
+    if not fitting:
         raise SaliqError(
             Cause.FORBIDDEN, "The link's token is not for this file, or its key no longer works."
         )
     if int(token[1]) < time():
         raise SaliqError(Cause.FORBIDDEN, "The link has expired. Ask for a new one.")
+    return fitting[0]
 
 
 def _seal(keys: Keys, path: str, expires: int) -> bytes:

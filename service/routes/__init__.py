@@ -1,6 +1,7 @@
 """The API's routes. They read and enqueue; none runs a model."""
 
-from dataclasses import dataclass
+from collections.abc import AsyncGenerator
+from dataclasses import dataclass, replace
 from threading import Event
 from typing import Annotated
 
@@ -10,6 +11,7 @@ from schemas.endpoints import HostRule
 from schemas.errors import Cause, SaliqError
 from schemas.explanations import Explanation, Result
 from schemas.settings import Settings
+from service.access.admission import Admission
 from service.access.guard import Caller
 from store import Store
 from store.entries import Entry
@@ -21,15 +23,26 @@ class Service:
     settings: Settings
     hosts: HostRule
     stopping: Event
+    admission: Admission | None = None
+    """That of the request that is being served, if it came with a key."""
+
+    def follow(self, explanation_id: str) -> AsyncGenerator[Explanation]:
+        """Yield each change, until the service stops or the request's key no longer works."""
+        return self.store.changes.follow(explanation_id, self._must_let_go)
+
+    async def _must_let_go(self) -> bool:
+        lapsed = self.admission is not None and await self.admission.lapsed()
+        return lapsed or self.stopping.is_set()
 
 
 async def service_of(request: Request) -> Service:
     service: Service = request.app.state.service
-    return service
+    return replace(service, admission=request.scope.get("admission"))
 
 
 async def _store(request: Request) -> Store:
-    return (await service_of(request)).store
+    store: Store = request.app.state.service.store
+    return store
 
 
 async def caller_of(request: Request) -> Caller:

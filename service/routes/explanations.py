@@ -43,7 +43,7 @@ def list_explanations(
 @router.get("/{id}/events", response_class=EventSourceResponse)
 async def events(explanation: Existing, service: Serving) -> AsyncIterable[ServerSentEvent]:
     """The explanation after each change, until it ends. If the stream ends first, open another."""
-    changes = service.store.changes.follow(explanation.id, service.stopping.is_set)
+    changes = service.follow(explanation.id)
     with suppress(RedisError):
         async with aclosing(changes):
             async for change in changes:

@@ -33,7 +33,7 @@ async def after_wait(request: Request, explanation: Explanation) -> Explanation:
 async def ended_within(service: Service, explanation: Explanation, seconds: int) -> Explanation:
     """Or else as it then stands."""
     if not explanation.ended:
-        changes = service.store.changes.follow(explanation.id, service.stopping.is_set)
+        changes = service.follow(explanation.id)
         with suppress(TimeoutError, RedisError):  # Either way the explanation has been accepted.
             async with asyncio.timeout(seconds), aclosing(changes):
                 async for change in changes:

@@ -1,20 +1,34 @@
 """Keys, other sites, signed links and rate limits."""
 
+import json
 import re
+from base64 import b64encode
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
 import pytest
 
+from service.data_folder import DataFolder
+from store import connect
+from store.keys import Keys
 from tests.support import toys
-from tests.support.processes import Api, assert_problem, saliq, serving, until
+from tests.support.processes import LONG, Api, assert_problem, saliq, serving, until
+from tests.support.receiver import receiver
 
 DASHBOARD = "https://dashboard.invalid"
 
 
 @pytest.fixture(scope="module")
-def admin(tmp_path_factory):
+def hooks():
+    with receiver() as hooks:
+        yield hooks
+
+
+@pytest.fixture(scope="module")
+def admin(tmp_path_factory, hooks):
     folder = tmp_path_factory.mktemp("keyed")
     env = {"SALIQ_CORS_ORIGINS": DASHBOARD, "SALIQ_RATE_LIMIT": "50"}
+    env["SALIQ_ALLOW_HOSTS"] = hooks.url.removeprefix("http://")
     with serving(folder, "--host", "0.0.0.0", env=env) as api:
         api.take_first_key()
         api.folder, api.planted = folder, api.model()
@@ -86,6 +100,75 @@ def test_rotating_keeps_the_explanations_and_revoking_shuts_the_door(admin):
         assert_problem(new.get(link), 403, "forbidden", "no longer works")
         until(lambda: new.get("/v1/models").status_code == 401, seconds=5)
     assert {"admin\tadmin\tactive", "two\tuser\trevoked"} <= set(keys(admin, "list").splitlines())
+
+
+@pytest.fixture(scope="module")
+def stored_keys(admin):
+    with DataFolder(admin.folder).borrowed_redis() as url:
+        yield Keys(connect(url))
+
+
+@pytest.mark.parametrize("change", ["revoke", "rotate"])
+def test_whatever_a_key_holds_open_ends_with_the_key(admin, stored_keys, change):
+    def listed(api):
+        return api.get("/v1/explanations").json()["items"]
+
+    image = {"b64": b64encode(toys.photo()).decode()}
+    with holding(admin, stored_keys.add(change, admin=False)) as user, ThreadPoolExecutor() as pool:
+        until(lambda: user.get("/v1/models").is_success)
+        running = user.under_way(admin.planted, priority="interactive")
+        call = {"instances": [image], "parameters": {"budget": 200}}
+        held = [
+            pool.submit(user.get, running["links"]["self"], headers={"Prefer": "wait=50"}),
+            pool.submit(user.submit, admin.planted, wait=50, budget=200),
+            pool.submit(user.post, f"/v1/models/{admin.planted}:explain", json=call),
+        ]
+        until(lambda: len(listed(user)) == 3)
+        with user.stream("GET", running["links"]["events"]) as stream:
+            getattr(stored_keys, change)(change)
+            events = [json.loads(line[5:]) for line in stream.iter_lines() if line[:5] == "data:"]
+        assert {event["status"] for event in events} <= {"running"}
+        for reply in held:
+            assert_problem(reply.result(), 401, "unauthorized", "revoked or rotated")
+    with holding(admin, stored_keys.rotate(change)) as heir:
+        until(lambda: heir.get("/v1/models").is_success)
+        assert heir.poll(running)["status"] == "running"  # Nobody was held until its end.
+        for explanation in listed(heir):
+            heir.post(explanation["links"]["cancel"])
+
+
+def test_an_upload_that_outlasts_its_key_is_not_taken(admin, stored_keys):
+    image = b64encode(toys.photo()).decode()
+    body = json.dumps({"model": admin.planted, "image": image, "budget": 200}).encode()
+    with holding(admin, stored_keys.add("slow", admin=False)) as user:
+
+        def slowly():
+            yield body[:10]
+            user.explain(admin.planted, budget=200)  # By now the first request has been let in.
+            stored_keys.revoke("slow")
+            until(lambda: user.get("/v1/models").status_code == 401)
+            yield body[10:]
+
+        until(lambda: user.get("/v1/models").is_success)
+        assert_problem(user.post("/v1/explanations", content=slowly()), 401, "unauthorized")
+    with holding(admin, stored_keys.rotate("slow")) as heir:
+        assert len(until(lambda: heir.get("/v1/explanations").json().get("items"))) == 1
+
+
+def test_a_revoked_keys_webhooks_are_given_up(admin, stored_keys, hooks):
+    def ended_while(change, name):
+        with holding(admin, stored_keys.add(name, admin=False)) as user:
+            until(lambda: user.get("/v1/models").is_success)
+            explanation = user.submit(admin.planted, webhook=f"{hooks.url}/{name}", **LONG).json()
+        change(name)
+        with holding(admin, stored_keys.rotate(name)) as heir:
+            until(lambda: heir.post(explanation["links"]["cancel"]).is_success)
+            return until(lambda: heir.poll(explanation)["delivery"])
+
+    assert ended_while(stored_keys.rotate, "rotated")["status"] == "delivered"
+    delivery = ended_while(stored_keys.revoke, "revoked")
+    assert (delivery["status"], "revoked" in delivery["detail"]) == ("abandoned", True)
+    assert [hook.path for hook in hooks.seen] == ["/rotated"]
 
 
 def test_a_key_made_while_the_service_is_stopped_stands_in_for_the_first(tmp_path):
