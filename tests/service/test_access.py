@@ -116,7 +116,7 @@ def test_whatever_a_key_holds_open_ends_with_the_key(admin, stored_keys, change)
     image = {"b64": b64encode(toys.photo()).decode()}
     with holding(admin, stored_keys.add(change, admin=False)) as user, ThreadPoolExecutor() as pool:
         until(lambda: user.get("/v1/models").is_success)
-        running = user.under_way(admin.planted, priority="interactive")
+        running = user.under_way(admin.model(toys.conv_onnx()), priority="interactive")
         call = {"instances": [image], "parameters": {"budget": 200}}
         held = [
             pool.submit(user.get, running["links"]["self"], headers={"Prefer": "wait=50"}),
