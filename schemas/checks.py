@@ -36,7 +36,9 @@ class Checks(Schema):
 class Trust(Schema):
     summary: str
     above_error_bars: float | None = Field(description="A share of the map's weight.")
-    beats_random: bool | None = Field(description="Null unless it was evaluated.")
+    beats_random: bool | None = Field(
+        description="On the mean key size, deletion and insertion. Null unless it was evaluated."
+    )
 
 
 class SanityStage(Schema):

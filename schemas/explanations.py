@@ -6,7 +6,7 @@ from uuid import uuid4
 
 from pydantic import BaseModel, Field, computed_field, model_validator
 
-from schemas.base import Schema
+from schemas.base import Schema, omitted_if_none
 from schemas.checks import Checks, SanityCheck, Trust
 from schemas.errors import Problem
 from schemas.evaluations import Evaluation
@@ -15,7 +15,8 @@ from schemas.plans import Plan
 
 Status = Literal["queued", "running", "succeeded", "failed", "canceled"]
 Priority = Literal["interactive", "batch"]
-MapKind = Literal["signed", "magnitude"]
+MapKind = Literal["signed", "magnitude", "rank", "mask"]
+"""The values of a `rank` map have only an order: their size and their sign mean nothing."""
 ResultFile = Literal[
     "map.npy",
     "map.json",
@@ -87,6 +88,9 @@ class Result(Schema):
     evaluation: Evaluation | None = Field(None, description="If the request asked for it.")
     trust: Trust | None = None
     outside: float | None = Field(None, description="The share of saliency outside `expected`.")
+    outside_by: Literal["weight", "rank"] | None = omitted_if_none(
+        description="How `outside` was measured. Without this, it counts positive values only."
+    )
     sanity: SanityCheck | None = None
     gate_secret_id: str | None = Field(None, description="Names the secret behind a gate's draws.")
     notes: list[str]

@@ -18,5 +18,7 @@ class View(Schema):
     caption: str
     layer: str = Field(description="A data: URL of a PNG with transparency. It covers `region`.")
     colours: list[str] = Field(description="#rrggbbaa, evenly from `low` to `high`.")
-    low: float
+    low: float = Field(
+        description="For `rank`, this and `high` are shares of top pixels, on a logarithmic scale."
+    )
     high: float

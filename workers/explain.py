@@ -16,6 +16,7 @@ from workers.evidence.trust import trust
 from workers.journal import Journal
 from workers.measure import Monitor
 from workers.sources import Source, direct
+from workers.views import UNSIGNED_KINDS
 
 
 def explain(
@@ -43,8 +44,9 @@ def explain(
         saliency = planning.estimate(measured.aggregate, pixels, plan, spec)
     with stage("evaluate") if plan.evaluate else nullcontext():
         evaluation = measured.evaluate(saliency)
+    kind = UNSIGNED_KINDS.get(plan.method, saliency.kind)
     # A magnitude is the same for both of two classes, so it would show the other one's evidence.
-    picture_kind: MapKind = "signed" if spec.classes == 2 else saliency.kind
+    picture_kind: MapKind = "signed" if kind == "magnitude" and spec.classes == 2 else kind
     shown = saliency.signed if picture_kind == "signed" else saliency.map
     with stage("render"):
         files = result_files.render(saliency)
@@ -63,21 +65,25 @@ def explain(
                 lambda stages, done: monitor((stages + done) / rounds),
             )
             titled = {f"{n} random layer{'s' * (n > 1)}": each for n, each in maps.items()}
-            files["sanity.png"] = pictures.strip({"original": saliency.map} | titled, saliency.kind)
+            files["sanity.png"] = pictures.strip({"original": saliency.map} | titled, kind)
+    notes = saliency.notes + measured.notes + image.info["notes"]
+    if covered is not None and not covered.any():
+        notes.append("The expected region lies outside the crop that the model sees.")
     result = Result(
         target=measured.target,
         contrast=measured.contrast,
         top=measured.top,
-        map_kind=saliency.kind,
+        map_kind=kind,
         picture_kind=picture_kind,
         flat=bool(np.ptp(saliency.map) <= 1e-9 * np.abs(saliency.map).max()),
         r_squared=measured.aggregate.r_squared,
         penalty=saliency.penalty,
-        notes=saliency.notes + measured.notes + image.info["notes"],
+        notes=notes,
         perturbed_probability=measured.aggregate.remaining,
         evaluation=evaluation,
         trust=trust(saliency, evaluation),
-        outside=None if covered is None else outside.share_outside(shown, covered),
+        outside=None if covered is None else outside.share_outside(shown, picture_kind, covered),
+        outside_by=None if covered is None else outside.measured_by(picture_kind),
         sanity=sane,
         gate_secret_id=measured.gate_secret_id,
         region=region,

@@ -6,6 +6,7 @@ from io import BytesIO
 import numpy as np
 
 from schemas.errors import Cause, SaliqError
+from schemas.explanations import MapKind
 from schemas.records import Provenance
 from schemas.views import Adjustment, View
 from workers import framing, images, pictures, planning
@@ -19,23 +20,31 @@ from workers.methods.upsampling import upsample
 Read = Callable[[str], bytes]
 """Gives the explanation's `record`, its `image` and its other files."""
 
+UNSIGNED_KINDS: dict[str, MapKind] = {"key-mask": "rank", "meaningful-perturbation": "mask"}
+"""These methods' maps are not signed evidence, though some stored records call them `signed`."""
+
+
+def picture_kind(facts: Provenance) -> MapKind:
+    return UNSIGNED_KINDS.get(facts.plan.method, facts.result.picture_kind)
+
 
 def view(read: Read, wanted: Adjustment) -> View:
     facts = Provenance(**signing.read(read("record")).predicate)
-    kind, (values, scale) = facts.result.picture_kind, adjusted(read, facts, wanted)
+    kind, (values, scale) = picture_kind(facts), adjusted(read, facts, wanted)
+    low, high = pictures.legend_ends(kind, scale)
     return View(
         kind=kind,
         caption=pictures.CAPTIONS[kind],
         layer=pictures.data_url(pictures.layer(values, kind, scale), "png"),
         colours=pictures.legend(kind),
-        low=-scale if kind == "signed" else 0,
-        high=scale,
+        low=low,
+        high=high,
     )
 
 
 def adjusted(read: Read, facts: Provenance, wanted: Adjustment) -> tuple[Floats, float]:
     """The pictured map, and its largest absolute value before any cell was hidden."""
-    arrays, signed = np.load(BytesIO(read("arrays.npz"))), facts.result.picture_kind == "signed"
+    arrays, signed = np.load(BytesIO(read("arrays.npz"))), picture_kind(facts) == "signed"
     if "leg" not in arrays and wanted != Adjustment():
         raise SaliqError(
             Cause.INVALID_REQUEST, f"{facts.plan.method} has neither a penalty nor error bars."

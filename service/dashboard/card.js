@@ -121,12 +121,16 @@ export class Card {
     const { parts } = this, view = await json(path, { signal: this.#drawing.signal });
     Object.assign(parts.layer, { src: view.layer, alt: view.caption, hidden: false });
     parts.bar.style.setProperty("--ramp", `linear-gradient(to right, ${view.colours})`);
-    parts.low.textContent = figure(view.low);
-    parts.middle.textContent = figure((view.low + view.high) / 2);
-    parts.high.textContent = figure(view.high);
+    [parts.low.textContent, parts.middle.textContent, parts.high.textContent] = ticks(view);
     parts.caption.textContent = view.caption;
     parts.result.hidden = false;
   }
+}
+
+/** The legend's three labels. A ranking's are shares of top pixels, on a logarithmic scale. */
+function ticks({ kind, low, high }) {
+  if (kind === "rank") return [low, Math.sqrt(low * high), high].map((share) => `top ${figure(100 * share)}%`);
+  return [low, (low + high) / 2, high].map(figure);
 }
 
 function notes({ top, trust, notes, evaluation }) {

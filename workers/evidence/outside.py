@@ -1,17 +1,25 @@
 """How much of a map lies outside the place where the model should look."""
 
+from typing import Literal
+
 import numpy as np
 from PIL import Image
 
 from schemas.checks import Expected
 from schemas.errors import Cause, SaliqError
-from schemas.explanations import Region
+from schemas.explanations import MapKind, Region
+from schemas.records import Provenance
 from schemas.text import from_base64
-from workers import images
+from schemas.views import Adjustment
+from workers import images, views
 from workers.methods.interface import Floats
 
 MOST_LABELS = 8
 """A mask with more levels than this has soft edges."""
+LEAST_POSITIVE = 0.1
+"""Positive values with a smaller share of the map's weight are too slight to be judged alone."""
+TOP_SHARES = np.array([0.005, 0.01, 0.02, 0.05])
+"""A ranking is judged by these shares of its top pixels."""
 
 
 def read_mask(file: bytes) -> Image.Image:
@@ -53,10 +61,46 @@ def inside(
     return covered
 
 
-def share_outside(saliency: Floats, covered: Floats) -> float | None:
-    """Of the map's positive values. None if it has none."""
-    evidence = np.maximum(saliency, 0)
-    return float(np.vdot(evidence, 1 - covered) / evidence.sum()) if evidence.any() else None
+def measured_by(kind: MapKind) -> Literal["weight", "rank"]:
+    return "rank" if kind == "rank" else "weight"
+
+
+def share_outside(saliency: Floats, kind: MapKind, covered: Floats) -> float | None:
+    """The result is None for a map that points nowhere."""
+    if measured_by(kind) == "rank":
+        return _top_pixels_outside(saliency, covered) if np.ptp(saliency) else None
+    return _weight_outside(saliency, covered) if saliency.any() else None
+
+
+def of_record(facts: Provenance, read: views.Read) -> float | None:
+    """Return a record's share outside. One of positive values only is measured again."""
+    result, expected = facts.result, facts.checks.expected
+    if result.outside_by or not expected or not result.image_size:
+        return result.outside
+    shown, _ = views.adjusted(read, facts, Adjustment())
+    try:
+        covered = inside(expected, result.image_size, result.region, shown.shape)
+    except SaliqError:  # The record's mask is one that saliq refuses to read.
+        return None
+    return share_outside(shown, views.picture_kind(facts), covered)
+
+
+def _weight_outside(saliency: Floats, covered: Floats) -> float:
+    """Evidence against the target counts too, because the model looks there as well.
+
+    It must not make up for evidence in favour that lies outside, so the larger share is taken.
+    """
+    weight, positive = np.abs(saliency), np.maximum(saliency, 0)
+    share = np.average(1 - covered, weights=weight)
+    if positive.sum() >= LEAST_POSITIVE * weight.sum():
+        share = max(share, np.average(1 - covered, weights=positive))
+    return float(share)
+
+
+def _top_pixels_outside(saliency: Floats, covered: Floats) -> float:
+    """No cut is larger than the region, or a small region could never hold it."""
+    cuts = np.quantile(saliency, 1 - np.minimum(TOP_SHARES, covered.mean()), method="higher")
+    return float(np.mean([1 - covered[saliency >= cut].mean() for cut in cuts]))
 
 
 def _overlap(start: float, length: float, extent: float, pixels: int) -> Floats:

@@ -10,7 +10,7 @@ from schemas.evaluations import AllCurves
 from schemas.records import Provenance
 from schemas.views import Adjustment
 from workers import images, pictures, views
-from workers.evidence import signing
+from workers.evidence import outside, signing, trust
 from workers.evidence.pages import TEMPLATES, inline
 
 
@@ -19,13 +19,14 @@ def render(read: views.Read) -> bytes:
     facts, digests = Provenance(**statement.predicate), statement.digests
     result = facts.result
     image = images.decode(read("image"), pictures.SIDE, range=facts.plan.range)
-    figures = {
-        "The image": inline(image),
-        pictures.CAPTIONS[result.picture_kind]: inline(read("overlay.png")),
-    }
+    kind, overlay = views.picture_kind(facts), read("overlay.png")
+    if kind != result.picture_kind:  # The stored picture has another kind's colours.
+        shown, _ = views.adjusted(read, facts, Adjustment())
+        overlay = pictures.overlay(image, result.region, shown, kind)
+    figures = {"The image": inline(image), pictures.CAPTIONS[kind]: inline(overlay)}
     if result.trust and result.trust.above_error_bars is not None:
         shown, scale = views.adjusted(read, facts, Adjustment(clear_only=True))
-        certain = pictures.overlay(image, result.region, shown, result.picture_kind, scale)
+        certain = pictures.overlay(image, result.region, shown, kind, scale)
         figures["Only the cells above their error bars"] = inline(certain)
     if "perturbed.png" in digests:
         figures["The model's input under the mask"] = inline(read("perturbed.png"))
@@ -34,6 +35,9 @@ def render(read: views.Read) -> bytes:
         facts=facts,
         result=result,
         figures=figures,
+        trust=trust.stored_summary(result),
+        outside=outside.of_record(facts, read),
+        kind=kind,
         charts=_charts(curves) if curves else [],
         strip=inline(read("sanity.png"), 1400) if result.sanity else None,
         digests=digests,

@@ -5,7 +5,10 @@ from numpy.typing import NDArray
 
 from schemas.checks import Trust
 from schemas.evaluations import Evaluation
+from schemas.explanations import Result
 from workers.methods.interface import Floats, Saliency
+
+EVERY_FIGURE = "It beats a random map on every figure."
 
 
 def clear_cells(leg: Floats, standard_error: Floats) -> NDArray[np.bool_]:
@@ -26,19 +29,41 @@ def trust(saliency: Saliency, evaluation: Evaluation | None) -> Trust:
     else:
         noise = "This method has no error bars."
     if evaluation:
-        ours, random = evaluation.map, evaluation.random
-        wins = {
-            "deletion": ours.deletion < random.deletion,
-            "insertion": ours.insertion > random.insertion,
-        }
-        if ours.key_size is not None and random.key_size is not None:
-            wins["key size"] = ours.key_size < random.key_size
-        beats, lost = all(wins.values()), " or ".join(name for name in wins if not wins[name])
-        chance = (
-            f"It does not beat a random map on {lost}."
-            if lost
-            else "It beats a random map on every figure."
-        )
+        beats, chance = not _lost_figures(evaluation), _comparison(evaluation)
     else:
         chance = "It was not compared with a random map."
     return Trust(summary=f"{noise} {chance}", above_error_bars=above, beats_random=beats)
+
+
+def stored_summary(result: Result) -> str:
+    """Some stored records claim every figure, though the map lost under one of the maskings."""
+    summary = result.trust.summary if result.trust else ""
+    if result.evaluation:
+        return summary.replace(EVERY_FIGURE, _comparison(result.evaluation))
+    return summary
+
+
+def _lost_figures(evaluation: Evaluation) -> list[str]:
+    """These are the main figures that the map does not win. A tie is no win."""
+    ours, random = evaluation.map, evaluation.random
+    wins = {
+        "deletion": ours.deletion < random.deletion,
+        "insertion": ours.insertion > random.insertion,
+    }
+    if ours.key_size is not None and random.key_size is not None:
+        wins["key size"] = ours.key_size < random.key_size
+    return [name for name, won in wins.items() if not won]
+
+
+def _comparison(evaluation: Evaluation) -> str:
+    ours, random = evaluation.map.key_sizes or {}, evaluation.random.key_sizes or {}
+    maskings = [name for name in ours if name in random and ours[name] >= random[name]]
+    under = f"the key size under {' or '.join(maskings)} masking"
+    if lost := " or ".join(_lost_figures(evaluation)):
+        also = f", nor on {under}" if maskings else ""
+        return f"It does not beat a random map on {lost}{also}."
+    if maskings:
+        return (
+            f"It beats a random map on deletion, insertion and mean key size, but not on {under}."
+        )
+    return EVERY_FIGURE

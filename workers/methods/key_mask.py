@@ -15,7 +15,8 @@ The cuts follow the share at which the prediction changes, for each reference ap
 that share, and the later the round, the finer the fields.
 
 Left alone, such a search ends in a few specks. So each cell last gains from its neighbours, and the
-values are spread like LEG's, in S's order.
+values are spread like LEG's, in S's order. Only that order is a finding, so the map's kind is
+`rank`.
 """
 
 from collections.abc import Iterator
@@ -155,4 +156,4 @@ def _detail(image: Pixels, grid: tuple[int, int]) -> Floats:
 def estimate(aggregate: Aggregate, image: Pixels, plan: Plan, canvas: Canvas) -> Saliency:
     saliency = upsample(aggregate.statistic[0], (canvas.height, canvas.width), smooth=True)
     arrays = {"statistic": aggregate.statistic}
-    return Saliency(saliency, "signed", saliency, arrays, notes=foresight.notes(aggregate))
+    return Saliency(saliency, "rank", saliency, arrays, notes=foresight.notes(aggregate))
