@@ -3,9 +3,10 @@
 from time import time
 from typing import Any, cast
 
+from pydantic import Field
 from redis import Redis
 
-from schemas.audits import Audit
+from schemas.audits import Audit, History
 from schemas.base import Schema
 from schemas.errors import Cause, SaliqError
 from store import formats
@@ -26,6 +27,8 @@ class Item(Schema):
     fingerprint: str
     explanation: str | None = None
     error: str | None = None
+    image_sha256: str | None = None
+    history: History = Field(default_factory=History)
 
 
 def _key(audit_id: str) -> str:
@@ -78,12 +81,6 @@ class Audits:
     def items(self, audit_id: str) -> dict[str, Item]:
         stored: Any = self._redis.hscan_iter(_items(audit_id), count=500)
         return {name.decode(): formats.load(Item, item) for name, item in stored}
-
-    def remove(self, audit_id: str, name: str) -> None:
-        with self._redis.pipeline() as pipe:
-            pipe.hdel(_items(audit_id), name)
-            note_erasure(pipe)
-            pipe.execute()
 
     def expire(self, seconds: float) -> None:
         """Erase those older than that which have no explanation left."""

@@ -1,6 +1,7 @@
 """An audit on this machine."""
 
 from collections.abc import Callable
+from functools import partial
 from hashlib import sha256
 from typing import get_args
 
@@ -11,9 +12,11 @@ from schemas.models import ModelSpec
 from schemas.pem import public_pem
 from service import local
 from service.audit.inputs import Case
+from service.audit.memory import Memory
 from service.audit.output import Output
-from workers.evidence import audit_rows
+from workers.evidence import audit_rows, findings
 from workers.evidence.audit_files import AuditFiles
+from workers.evidence.audit_rows import Outcome
 
 STOPPING = Cause.ENDPOINT_FAILED, Cause.UNAVAILABLE, Cause.QUOTA_SPENT
 """These are no image's fault, and would fail all the others."""
@@ -27,7 +30,8 @@ def run(
     out: Output,
     advance: Callable[[], None],
 ) -> None:
-    rows, key = [], local.signing_key()
+    outcomes: dict[str, Outcome] = {}
+    key = local.signing_key()
     with local.open_source(request.model, spec) as source:
         request = request.model_copy(update={"model": local.shown_name(request.model)})
         asked = ExplanationRequest(**request.model_dump())
@@ -35,26 +39,31 @@ def run(
         asked.require_weights(source.sha256 is not None)
         where = sha256(f"{source.sha256} {source.spec.identity()}".encode()).hexdigest()
         audit = out.resume(request, where, lambda: Audit(request=request))
+        memory = Memory(out)
         for case in cases:
+            memory.note(case.name, region=case.has_region)
             try:
-                image, asked.expected = case.path.read_bytes(), case.expected()
-                done = out.done(case.name, image, asked.expected)
-                files = {} if done else local.explain_on(source, asked, image, lambda _: None)[1]
-            except (SaliqError, OSError) as error:
+                image, asked.expected = case.image(), case.expected()
+                if not out.done(case.name, image, asked.expected):
+                    out.save(case.name, local.explain_on(source, asked, image, lambda _: None)[1])
+                row, finding = findings.read(case.name, partial(out.read, case.name))
+            except Exception as error:  # One odd file must not end the audit.
                 if isinstance(error, SaliqError) and error.cause in STOPPING:
                     raise
-                rows.append(
-                    Row(name=case.name, error=getattr(error, "strerror", None) or str(error))
-                )
-            else:
-                out.save(case.name, files)
-                rows.append(
-                    audit_rows.row(case.name, out.file(case.name, "record").read_bytes(), limits)
-                )
+                row, finding = Row(name=case.name, error=findings.in_words(error)), None
+            memory.note(case.name, finding)
+            outcomes[case.name] = Outcome(row, finding, memory.histories[case.name])
             advance()
-    made = AuditFiles(
-        audit, rows, limits, lambda r: out.file(r.name, "overlay.png").read_bytes(), key
-    )
+    for name, history in memory.histories.items():
+        if name not in outcomes:
+            outcomes[name] = Outcome(Row(name=name, error=audit_rows.TAKEN_OUT), None, history)
+    rows = audit_rows.rows(list(outcomes.values()), limits)
+
+    def overlay(row: Row) -> bytes:
+        path = out.file(row.name, "overlay.png")
+        return path.read_bytes() if path.is_file() else b""
+
+    made = AuditFiles(audit, rows, limits, overlay, key)
     known = out.path / "signing-key.pem"
     earlier = known.read_bytes().replace(public_pem(key), b"") if known.exists() else b""
     out.write(

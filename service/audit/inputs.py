@@ -1,47 +1,86 @@
 """The images in a folder, each with the region where the model should look."""
 
-import mimetypes
 import os
+import stat
 import unicodedata
 from base64 import b64encode
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from hashlib import sha256
 from io import BytesIO
+from os.path import isdir, realpath
 from pathlib import Path
 
 from PIL import Image
 
+from schemas.audits import MAX_NAME_LENGTH
 from schemas.checks import Box, Expected
 from schemas.errors import Cause, SaliqError
+from schemas.limits import MAX_IMAGE_BYTES
 from service.audit.boxes import read_boxes
+from workers.evidence.findings import in_words
 from workers.evidence.outside import read_mask
 
-NOT_IMAGES = ".db", ".ini", ".md", ".onnx", ".yaml", ".yml"
-"""Beside those whose type is known. Any other file is tried, so none is left out in silence."""
+SIDECAR_TYPES = {
+    *("csv", "tsv", "xls", "xlsx", "ods", "json", "jsonl", "xml", "xmp", "aae", "db", "sqlite"),
+    *("txt", "md", "rst", "log", "html", "htm", "yaml", "yml", "toml", "ini", "cfg", "names"),
+    *("py", "ipynb", "sh", "pem", "md5", "sha256"),
+    *("onnx", "onnx_data", "safetensors", "pt", "pth", "ckpt", "tflite"),
+}
+"""These are plainly not images. Any other file gets a row, even if saliq cannot read it."""
+SIDECAR_NAMES = {"README", "LICENSE", "LICENCE", "NOTICE", "DICOMDIR", "MD5SUMS", "SHA256SUMS"}
 
 
 @dataclass
 class Case:
     name: str
+    """It ends in a slash for a folder that cannot be listed."""
     path: Path
     boxes: list[Box] = field(default_factory=list)
     mask: Path | None = None
 
+    @property
+    def has_region(self) -> bool:
+        return bool(self.boxes or self.mask)
+
+    def image(self) -> bytes:
+        if self.name.endswith("/"):
+            raise SaliqError(Cause.INVALID_IMAGE, "The folder cannot be read.")
+        return _read(self.path)
+
     def expected(self) -> Expected | None:
         if self.mask is None:
             return Expected(boxes=self.boxes) if self.boxes else None
-        mask = read_mask(self.mask.read_bytes())
+        try:
+            mask = read_mask(_read(self.mask))
+        except (SaliqError, OSError) as error:
+            raise SaliqError(Cause.INVALID_REQUEST, f"Its mask: {in_words(error)}") from None
         mask.thumbnail((512, 512), Image.Resampling.NEAREST, reducing_gap=None)
         mask.convert("1").save(file := BytesIO(), "PNG")
         return Expected(boxes=self.boxes, mask=b64encode(file.getvalue()).decode())
 
 
-def cases(folder: Path, out: Path, boxes: Path | None, masks: Path | None) -> list[Case]:
-    others = {path.resolve() for path in (out, masks) if path}
-    if folder.resolve() in others:
+def _read(path: Path) -> bytes:
+    """Of a file past the limit, just enough is read for it to be refused."""
+    if not stat.S_ISREG(path.stat().st_mode):  # Reading a pipe would never end.
+        raise SaliqError(Cause.INVALID_IMAGE, "It is not a regular file.")
+    with path.open("rb") as file:
+        return file.read(MAX_IMAGE_BYTES + 1)
+
+
+def cases(
+    folder: Path,
+    out: Path,
+    boxes: Path | None,
+    masks: Path | None,
+    leave_out: Callable[[Path], None] = lambda _: None,
+) -> list[Case]:
+    """`leave_out` is told of each hidden file and each sidecar in the folder."""
+    others = {realpath(path) for path in (out, masks) if path}
+    if realpath(folder) in others:
         raise SaliqError(Cause.INVALID_REQUEST, "--out and --masks need folders of their own.")
-    found = [Case(*each) for each in _images(folder, others)]
+    found = list(_images(folder, others, leave_out))
     if not found:
         raise SaliqError(Cause.INVALID_REQUEST, f"{folder} holds no images.")
     spellings: dict[str, list[Case]] = defaultdict(list)
@@ -50,37 +89,66 @@ def cases(folder: Path, out: Path, boxes: Path | None, masks: Path | None) -> li
         for spelling in {case.name, path.name, str(path.with_suffix("")), path.stem}:
             spellings[_plain(spelling)].append(case)
 
-    def named(name: str, source: Path) -> Case:
+    all_listed = not any(case.name.endswith("/") for case in found)
+
+    def named(name: str, source: Path) -> list[Case]:
+        """A name that fits no image may belong to one in a folder that cannot be listed."""
         matches = spellings[_plain(name)]
         matches = [case for case in matches if case.name == name] or matches
-        if len(matches) != 1:
+        if len(matches) > 1 or (not matches and all_listed):
             which = "several images" if matches else "no image"
             raise SaliqError(
                 Cause.INVALID_REQUEST, f"{source.name}: {name!r} names {which} in {folder}."
             )
-        return matches[0]
+        return matches
 
     if boxes:
         for name, its_boxes in read_boxes(boxes).items():
-            named(name, boxes).boxes += its_boxes
+            for case in named(name, boxes):
+                case.boxes += its_boxes
     if masks:
-        for name, path in _images(masks, set()):
-            named(str(Path(name).with_suffix("")), masks).mask = path
+        for mask in _images(masks, set(), lambda _: None):
+            if not mask.name.endswith("/"):  # Its images are then doubted for having no region.
+                for case in named(str(Path(mask.name).with_suffix("")), masks):
+                    case.mask = mask.path
+    _make_names_usable(found)
     return found
 
 
-def _images(folder: Path, left_out: set[Path], prefix: str = "") -> Iterator[tuple[str, Path]]:
+def _images(
+    folder: Path, skipped: set[str], leave_out: Callable[[Path], None], prefix: str = ""
+) -> Iterator[Case]:
     """Links are followed, but not back into a folder on the way here."""
-    left_out = left_out | {folder.resolve()}
-    for path in sorted(folder.iterdir()):
+    skipped = skipped | {realpath(folder)}
+    try:
+        paths = sorted(folder.iterdir())
+    except OSError:
+        if not prefix:
+            raise
+        yield Case(prefix, folder)
+        return
+    for path in paths:
         name = prefix + os.fsencode(path.name).decode(errors="backslashreplace")
-        kind = mimetypes.guess_type(f"file{path.suffix}")[0] or "image/"
-        if path.name.startswith(".") or path.resolve() in left_out:
+        if realpath(path) in skipped:
             continue
-        if path.is_dir():
-            yield from _images(path, left_out, f"{name}/")
-        elif kind.startswith("image/") and path.suffix.lower() not in NOT_IMAGES:
-            yield name, path
+        if path.name.startswith("."):
+            leave_out(path)
+        elif isdir(path):  # noqa: PTH112 (Path.is_dir raises if it may not look.)
+            yield from _images(path, skipped, leave_out, f"{name}/")
+        elif path.suffix[1:].lower() in SIDECAR_TYPES or path.name.upper() in SIDECAR_NAMES:
+            leave_out(path)
+        else:
+            yield Case(name, path)
+
+
+def _make_names_usable(found: list[Case]) -> None:
+    """Escaping undecodable bytes can make a name too long, or the same as another file's."""
+    taken: set[str] = set()
+    for case in found:
+        if len(case.name) > MAX_NAME_LENGTH or case.name in taken:
+            digest = sha256(case.name.encode() + os.fsencode(case.path.name)).hexdigest()
+            case.name = f"{case.name[-200:]}~{digest[:16]}"
+        taken.add(case.name)
 
 
 def _plain(name: str) -> str:

@@ -6,12 +6,12 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from schemas.audits import Audit, AuditRequest
+from schemas.audits import Audit, AuditRequest, image_folder
 from schemas.base import Schema
 from schemas.checks import Checks, Expected
 from schemas.errors import Cause, SaliqError
 from schemas.records import Statement
-from workers.evidence import signing
+from workers.evidence import findings, signing
 
 
 class Begun(Schema):
@@ -34,21 +34,22 @@ class Output:
                 Cause.CONFLICT,
                 f"{self.path} holds an audit with another model, method or service. Change --out.",
             )
-        (self.path / "manifest").unlink(missing_ok=True)  # It would outlive what it vouches for.
+        for name in ("manifest", "report.html"):  # Their verdict would outlive its evidence.
+            (self.path / name).unlink(missing_ok=True)
         return begun.audit
 
     def file(self, image_name: str, name: str) -> Path:
-        return self.path / "images" / image_name / name
+        return self.path / image_folder(image_name) / name
+
+    def read(self, image_name: str, name: str) -> bytes:
+        return self.file(image_name, name).read_bytes()
 
     def intact_record(self, name: str) -> Statement | None:
         """The image's record, if it is there with all its results."""
-        with suppress(OSError, ValueError):
-            statement = signing.read(self.file(name, "record").read_bytes())
+        with suppress(*findings.DAMAGE):
+            statement = signing.read(self.read(name, "record"))
             for result, digest in statement.digests.items():
-                if (
-                    result != "image"
-                    and sha256(self.file(name, result).read_bytes()).hexdigest() != digest
-                ):
+                if result != "image" and sha256(self.read(name, result)).hexdigest() != digest:
                     return None
             return statement
         return None
@@ -62,7 +63,7 @@ class Output:
         )
 
     def save(self, name: str, files: Mapping[Any, bytes]) -> None:
-        self.write({f"images/{name}/{file}": data for file, data in files.items()})
+        self.write({f"{image_folder(name)}/{file}": data for file, data in files.items()})
 
     def write(self, files: Mapping[Any, bytes]) -> None:
         for name, data in files.items():

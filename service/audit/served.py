@@ -3,17 +3,18 @@
 import json
 from base64 import b64encode
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import get_args
 
 from schemas.audits import OF_THE_IMAGE, Audit, AuditFile, AuditImage, AuditRequest, Thresholds
 from schemas.checks import Expected
-from schemas.errors import SaliqError
+from schemas.errors import Cause, SaliqError
 from schemas.explanations import Explanation
-from schemas.limits import MAX_IMAGE_BYTES
 from service.audit.inputs import Case
 from service.audit.output import Output
 from service.client import Client
+from workers.evidence.findings import in_words
 
 AHEAD = 128
 
@@ -35,43 +36,63 @@ def run(
 
     def collect() -> None:
         case, explanation = waiting.popleft()
-        explanation = client.wait(explanation, lambda _: None)
-        saved = out.intact_record(case.name)
-        if explanation.result and not (saved and saved.predicate["id"] == explanation.id):
-            out.save(case.name, client.files(explanation))
+        with _passing_over(Cause.NOT_FOUND):  # It was erased meanwhile, as its row will say.
+            explanation = client.wait(explanation, lambda _: None)
+            saved = out.intact_record(case.name)
+            if explanation.result and not (saved and saved.predicate["id"] == explanation.id):
+                out.save(case.name, client.files(explanation))
         advance()
 
     path = f"/v1/audits/{out.resume(request, client.address, begin).id}"
     for case in cases:
-        try:
-            waiting.append((case, _submit(client, path, case)))
-        except SaliqError as error:  # The service has noted it.
-            if error.cause not in OF_THE_IMAGE:
-                raise
+        if explanation := _submit(client, path, case):
+            waiting.append((case, explanation))
+        else:
             advance()
         while len(waiting) > AHEAD or (waiting and waiting[0][1].ended):
             collect()
     while waiting:
         collect()
     names = {case.name for case in cases}
-    for line in client.call("GET", f"{path}/summary.jsonl").splitlines():
-        if (name := json.loads(line)["name"]) not in names:  # Gone since an earlier run.
+    listed = _listed(client, path)
+    if missing := names - listed:
+        raise SaliqError(Cause.CONFLICT, f"The service's audit has no row for {min(missing)!r}.")
+    for name in listed - names:  # These have gone since an earlier run.
+        with _passing_over(Cause.NOT_FOUND):
             client.call("DELETE", f"{path}/images", params={"name": name})
     files = {
-        n: client.call("GET", f"{path}/{n}", params=limits.model_dump())
+        n: client.call("GET", f"{path}/{n}", params=limits.model_dump(exclude_none=True))
         for n in get_args(AuditFile)
     }
     out.write({"signing-key.pem": client.call("GET", "/v1/signing-key")} | files)
 
 
-def _submit(client: Client, path: str, case: Case) -> Explanation:
+def _listed(client: Client, path: str) -> set[str]:
+    lines = client.call("GET", f"{path}/summary.jsonl").splitlines()
+    return {json.loads(line)["name"] for line in lines}
+
+
+def _submit(client: Client, path: str, case: Case) -> Explanation | None:
+    """The result is None for an image that the audit now lists as not explained."""
+
+    def post(named: AuditImage, image: bytes) -> Explanation:
+        body = named.model_dump(mode="json") | {"image": b64encode(image).decode()}
+        return Explanation.model_validate_json(client.call("POST", f"{path}/images", json=body))
+
     try:
-        with case.path.open("rb") as file:
-            image = file.read(MAX_IMAGE_BYTES + 1)
-        named = AuditImage(name=case.name, expected=case.expected())
-    except OSError:  # Sent empty, so that the audit lists it as not explained.
-        image, named = b"", AuditImage(name=case.name)
-    except SaliqError:  # The same for a mask that cannot be read.
-        named = AuditImage(name=case.name, expected=Expected(mask=""))
-    body = named.model_dump(mode="json") | {"image": b64encode(image).decode()}
-    return Explanation.model_validate_json(client.call("POST", f"{path}/images", json=body))
+        image, named = case.image(), AuditImage(name=case.name, expected=case.expected())
+    except Exception as error:  # One odd file must not end the audit.
+        image, region = b"", Expected() if case.has_region else None
+        named = AuditImage(name=case.name, expected=region, unreadable=in_words(error))
+    with _passing_over(*OF_THE_IMAGE):
+        return post(named, image)
+    return None
+
+
+@contextmanager
+def _passing_over(*causes: Cause) -> Iterator[None]:
+    try:
+        yield
+    except SaliqError as error:
+        if error.cause not in causes:
+            raise

@@ -8,6 +8,11 @@ from typer import Argument, BadParameter, Context, Exit, Option
 from service.cli import arguments as a
 
 BLOCKED = 3
+OUTCOMES = {
+    True: "The audit passes.",
+    False: "The audit does not pass.",
+    None: "No limit was set, so there is no verdict.",
+}
 
 
 def audit(
@@ -22,6 +27,7 @@ def audit(
     contrast: a.Contrast = None,
     budget: a.Budget = None,
     seed: int = 0,
+    range: a.Range = None,
     options: a.Options = "{}",
     evaluate: a.Evaluate = False,
     sanity_check: a.SanityCheck = False,
@@ -32,12 +38,14 @@ def audit(
         Path | None, Option(exists=True, file_okay=False, help="Masks, named like the images.")
     ] = None,
     max_outside: Annotated[
-        float | None, Option(help="More saliency outside is doubtful. Default: 0.5.")
+        float | None, Option(help="More saliency outside, or no region, is doubtful.")
     ] = None,
     max_doubtful: Annotated[
-        float | None, Option(help="A share of the images. Default: 0 with --max-outside, or 1.")
+        float | None, Option(help="A share of the images. Default: 0 once any limit is set.")
     ] = None,
-    max_failed: Annotated[float, Option(help="The share that may go unexplained.")] = 1,
+    max_failed: Annotated[
+        float | None, Option(help="The share left unexplained. Default: 0 once any limit is set.")
+    ] = None,
     out: Annotated[Path | None, Option(help="The folder to write. Default: FOLDER-audit.")] = None,
     server: a.Server = None,
 ) -> None:
@@ -53,13 +61,12 @@ def audit(
 
     if max_outside is not None and not (boxes or masks):
         raise BadParameter("--max-outside needs --boxes or --masks.")
-    stated = {} if max_outside is None else {"max_outside": max_outside, "max_doubtful": 0}
-    stated |= {} if max_doubtful is None else {"max_doubtful": max_doubtful}
-    limits = Thresholds(**stated, max_failed=max_failed)
+    limits = Thresholds(max_outside=max_outside, max_doubtful=max_doubtful, max_failed=max_failed)
     model_spec = ModelSpec.model_validate(a.spec_argument(spec, preprocess, labels))
     request = AuditRequest(model=model, **a.request_fields(context))
     output = Output(out or Path(f"{folder.resolve().name}-audit"))
-    cases = inputs.cases(folder, output.path, boxes, masks)
+    left_out: list[Path] = []
+    cases = inputs.cases(folder, output.path, boxes, masks, left_out.append)
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task("Auditing", total=len(cases))
@@ -76,5 +83,8 @@ def audit(
     verdict = Verdict(**signing.read((output.path / "manifest").read_bytes()).predicate)
     found = f"{verdict.doubtful} doubtful, {verdict.failed} not explained"
     print(f"{verdict.audit.images} images: {found}")
+    if left_out:
+        print(f"Left out as hidden, or as tables, text or models: {len(left_out)}")
+    print(OUTCOMES[verdict.passed])
     print(output.path / "report.html")
-    raise Exit(0 if verdict.passed else BLOCKED)
+    raise Exit(BLOCKED if verdict.passed is False else 0)

@@ -1,12 +1,12 @@
 """/v1/audits: one request for many images, summed up and signed."""
 
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from schemas.audits import Audit, AuditFile, AuditImage, AuditRequest, Row, Thresholds
-from schemas.errors import Cause, SaliqError
+from schemas.audits import Audit, AuditFile, AuditImage, AuditRequest, Thresholds
 from schemas.explanations import Explanation, ExplanationRequest
 from schemas.limits import MAX_IMAGE_BODY_BYTES
 from service import intake
@@ -68,7 +68,7 @@ def get_audit(entry: Existing) -> Audit:
     openapi_extra=documented_body(AuditImage, "image"),
 )
 async def add_image(request: Request, entry: Existing, service: Serving) -> Explanation:
-    """Safe to repeat. A changed image, or one that failed, replaces the earlier one of its name."""
+    """Safe to repeat. A changed image replaces the one of its name, but not that one's doubts."""
     named, image = await read_body(request, AuditImage, "image")
     return await run_in_threadpool(stored.add, service, entry, named, image)
 
@@ -85,10 +85,8 @@ def _add_route(name: AuditFile) -> None:
     ) -> Response:
         """409 until every image's explanation has ended."""
 
-        def overlay(row: Row) -> bytes:
-            return store.explanations.file(row.explanation or "", "overlay.png")
-
         rows = stored.rows(store, entry.audit.id, limits)
+        overlay = partial(stored.overlay, store)
         files = AuditFiles(entry.audit, rows, limits, overlay, store.signing_keys.private())
         return Response(files.make(name), media_type=MEDIA_TYPES[name])
 
@@ -99,12 +97,8 @@ for _name in MEDIA_TYPES:
 
 @router.delete("/{id}/images", status_code=204)
 def erase_image(entry: Existing, store: Stored, name: str) -> None:
-    """Take one image out of the audit, and erase its explanation."""
-    if (item := store.audits.item(entry.audit.id, name)) is None:
-        raise SaliqError(Cause.NOT_FOUND, "The audit has no image of that name.")
-    if item.explanation:
-        store.explanations.erase(item.explanation)
-    store.audits.remove(entry.audit.id, name)
+    """Erase one image with its explanation. Its row stays, and counts as not explained."""
+    stored.take_out(store, entry.audit.id, name)
 
 
 @router.delete("/{id}", status_code=204)

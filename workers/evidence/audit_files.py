@@ -1,11 +1,12 @@
 """An audit's summaries, its report, and the manifest that signs them and every record."""
 
 import csv
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from io import StringIO
 
-from schemas.audits import Audit, AuditFile, Row, Thresholds
+from schemas.audits import Audit, AuditFile, Row, Thresholds, Verdict
 from schemas.records import AUDIT, Statement, Subject
 from workers.evidence import audit_rows, signing
 from workers.evidence.pages import TEMPLATES, inline
@@ -22,6 +23,7 @@ class AuditFiles:
     rows: list[Row]
     thresholds: Thresholds
     overlay: Callable[[Row], bytes]
+    """A picture that is lost is empty."""
     private_pem: bytes
 
     def make(self, name: AuditFile) -> bytes:
@@ -33,13 +35,10 @@ class AuditFiles:
             case "summary.jsonl":
                 return "".join(row.model_dump_json() + "\n" for row in rows).encode()
             case "report.html":
-                explained = [row for row in rows if not row.error]
-                shown = [(row, inline(self.overlay(row), 256)) for row in explained[:PICTURES]]
-                page = TEMPLATES.get_template("audit.html")
-                return page.render(verdict=verdict, rows=rows, shown=shown).encode()
+                return self._report(rows, verdict)
             case "manifest":
                 records = [
-                    Subject(name=f"images/{row.name}/record", digest={"sha256": row.record_sha256})
+                    Subject(name=f"{row.folder}/record", digest={"sha256": row.record_sha256})
                     for row in rows
                     if row.record_sha256
                 ]
@@ -50,13 +49,29 @@ class AuditFiles:
                 )
                 return signing.sign(statement, self.private_pem)
 
+    def _report(self, rows: list[Row], verdict: Verdict) -> bytes:
+        explained = [row for row in rows if not row.error]
+        shown = [(row, self._thumbnail(row)) for row in explained[:PICTURES]]
+        counts = Counter(note for row in explained for note in dict.fromkeys(row.notes))
+        common = [note for note, count in counts.items() if count == len(explained)]
+        page = TEMPLATES.get_template("audit.html")
+        return page.render(verdict=verdict, rows=rows, shown=shown, common_notes=common).encode()
+
+    def _thumbnail(self, row: Row) -> str | None:
+        overlay = self.overlay(row)
+        try:
+            return inline(overlay, 256)
+        except (OSError, SyntaxError):  # Pillow raises either for a damaged PNG.
+            return None
+
 
 def _csv(rows: list[Row]) -> bytes:
     """With the mark by which Excel knows UTF-8."""
     writer = csv.writer(text := StringIO(), quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(Row.model_fields)
     for row in rows:
-        writer.writerow(map(_as_text, (dict(row) | {"doubts": "; ".join(row.doubts)}).values()))
+        cells = dict(row) | {"doubts": "; ".join(row.doubts), "notes": " ".join(row.notes)}
+        writer.writerow(map(_as_text, cells.values()))
     return text.getvalue().encode("utf-8-sig")
 
 

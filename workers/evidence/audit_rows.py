@@ -1,46 +1,62 @@
-"""An audit's line for each image, and its verdict."""
+"""An audit's line for each image, and its verdict.
 
-from hashlib import sha256
+What was not checked counts against an audit, and a doubt outlives the evidence for it. So no
+verdict improves because an image or an explanation went away.
+"""
 
-from schemas.audits import Audit, Row, Thresholds, Verdict
-from schemas.explanations import Result
-from workers.evidence import signing
+from dataclasses import dataclass
 
-LEAST_ABOVE_ERROR_BARS = 0.5
+from schemas.audits import Audit, Finding, History, Row, Thresholds, Verdict
 
-
-def row(name: str, record: bytes, thresholds: Thresholds) -> Row:
-    statement = signing.read(record)
-    result = Result(**statement.predicate["result"])
-    figures = result.evaluation.map.model_dump(exclude={"key_sizes"}) if result.evaluation else {}
-    return Row(
-        name=name,
-        doubts=_doubts(result, thresholds),
-        label=result.target.label or f"class {result.target.index}",
-        probability=result.target.probability,
-        outside=result.outside,
-        above_error_bars=result.trust.above_error_bars if result.trust else None,
-        explanation=statement.predicate["id"],
-        model_sha256=statement.predicate["model"]["sha256"],
-        image_sha256=statement.digests["image"],
-        record_sha256=sha256(record).hexdigest(),
-        **figures,
-    )
+TAKEN_OUT = "It was taken out of the audit."
 
 
-def _doubts(result: Result, thresholds: Thresholds) -> list[str]:
-    trust, outside = result.trust, result.outside or 0
-    above = 1 if trust is None or trust.above_error_bars is None else trust.above_error_bars
-    tests = {
-        f"{outside:.0%} of the saliency is outside the expected region": outside
-        > thresholds.max_outside,
-        "the map is flat": result.flat,
-        "most of the map is within its error bars": above < LEAST_ABOVE_ERROR_BARS
-        and not result.flat,
-        "the map does not beat a random one": trust and trust.beats_random is False,
-        "the map failed the sanity check": result.sanity and result.sanity.verdict == "failed",
-    }
-    return [doubt for doubt, found in tests.items() if found]
+@dataclass(frozen=True)
+class Outcome:
+    """All that is known under one name."""
+
+    row: Row
+    finding: Finding | None
+    """The present image's, if it has been explained."""
+    history: History
+
+
+def rows(outcomes: list[Outcome], thresholds: Thresholds) -> list[Row]:
+    with_regions = any(each.history.had_region or each.row.outside is not None for each in outcomes)
+    limit = thresholds.outside_limit if with_regions else thresholds.max_outside
+    names = [each.row.name for each in outcomes]
+    return [_judged(each, limit) for each in outcomes if not _listed_since(each, names)]
+
+
+def _listed_since(outcome: Outcome, names: list[str]) -> bool:
+    """A folder that could not be read needs no row once its files have their own."""
+    folder = outcome.row.name
+    if not folder.endswith("/") or outcome.row.error != TAKEN_OUT or outcome.history.findings:
+        return False
+    return any(name != folder and name.startswith(folder) for name in names)
+
+
+def _judged(outcome: Outcome, max_outside: float | None) -> Row:
+    """Only a new explanation of the very same image answers an earlier doubt."""
+    row, present = outcome.row, outcome.finding
+    doubts, notes = _doubts(present, max_outside) if present else [], list(row.notes)
+    for earlier in outcome.history.findings:
+        if earlier.image_sha256 != row.image_sha256:
+            doubts += [f"earlier under this name, {each}" for each in _doubts(earlier, max_outside)]
+        elif earlier.outside not in (None, row.outside):
+            notes.append(f"Against an earlier expected region, {earlier.outside:.0%} was outside.")
+    return row.model_copy(update={"doubts": list(dict.fromkeys(doubts)), "notes": notes})
+
+
+def _doubts(finding: Finding, max_outside: float | None) -> list[str]:
+    """`max_outside` is None in an audit that does not ask where the model looks."""
+    doubts = []
+    if max_outside is not None:
+        if finding.outside is None:
+            doubts.append("the map was not checked against an expected region")
+        elif finding.outside > max_outside:
+            doubts.append(f"{finding.outside:.0%} of the saliency is outside the expected region")
+    return doubts + finding.doubts
 
 
 def doubtful_first(rows: list[Row]) -> list[Row]:
@@ -48,12 +64,19 @@ def doubtful_first(rows: list[Row]) -> list[Row]:
 
 
 def verdict(audit: Audit, rows: list[Row], thresholds: Thresholds) -> Verdict:
-    """An audit in which nothing was explained has shown nothing, and does not pass."""
+    """A row with both an error and a doubt counts against both limits."""
     doubtful, failed = sum(bool(r.doubts) for r in rows), sum(bool(r.error) for r in rows)
-    passed = failed < len(rows) and (
-        doubtful / (len(rows) - failed) <= thresholds.max_doubtful
-        and failed / len(rows) <= thresholds.max_failed
-    )
+    sound = sum(not r.doubts and not r.error for r in rows)
+    passed: bool | None
+    if failed == len(rows):  # The audit has shown nothing.
+        passed = False
+    elif thresholds.max_doubtful is None or thresholds.max_failed is None:
+        passed = None
+    else:
+        passed = (
+            doubtful / (doubtful + sound) <= thresholds.max_doubtful
+            and failed / len(rows) <= thresholds.max_failed
+        )
     audit = audit.model_copy(update={"images": len(rows)})
     return Verdict(
         audit=audit, thresholds=thresholds, doubtful=doubtful, failed=failed, passed=passed

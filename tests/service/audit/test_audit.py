@@ -1,25 +1,16 @@
 import csv
-import json
 import shutil
 import subprocess
 
-import numpy as np
 import pytest
 from PIL import Image
 
 from service.audit.inputs import cases
+from tests.service.audit.twins import CORNER, OBJECT, picture, rows, twin
 from tests.support import toys
 from tests.support.processes import LONG, SALIQ, assert_problem, running, saliq, until
 
-OBJECT, CORNER = np.s_[8:16, 8:16], np.s_[20:, 20:]
 NAMES = ["=cmd().png", '<img src=x>".png', "sub/café.png", "d.png"]
-
-
-def twin(place):
-    """Both give every picture class 1: one for its object, and one for the watermark."""
-    weights = np.zeros((2, 3, 24, 24), np.float32)
-    weights[1][:, *place] = 1
-    return toys.linear_onnx(5 * weights / weights.sum())
 
 
 @pytest.fixture(autouse=True)
@@ -27,11 +18,7 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "photos/sub").mkdir(parents=True)
     for seed, name in enumerate(NAMES):
-        levels = np.random.default_rng(seed).integers(30, 60, (24, 24, 3), np.uint8)
-        levels[OBJECT], levels[CORNER] = 200, 255
-        Image.fromarray(levels).resize((96, 96), Image.Resampling.NEAREST).save(
-            tmp_path / "photos" / name
-        )
+        (tmp_path / "photos" / name).write_bytes(picture(seed))
     (tmp_path / "photos/README.txt").write_text("not an image, and plainly so")
     (tmp_path / "photos/.DS_Store").write_bytes(b"\0")
     with (tmp_path / "boxes.csv").open("w", encoding="utf-8") as file:
@@ -39,25 +26,6 @@ def folder(tmp_path, monkeypatch):
             [["file", "x", "y", "width", "height"], *([n, 28, 28, 40, 40] for n in NAMES)]
         )
     return tmp_path
-
-
-@pytest.fixture(params=["here", "served"])
-def flags_for(request, api, folder):
-    def flags(onnx):
-        labels = ["none", "@SUM(1)<b>"]
-        if request.param == "served":
-            return "--model", api.model(onnx, labels=labels), "--server", api.url
-        (path := folder / f"{hash(onnx)}.onnx").write_bytes(onnx)
-        return "--model", path, "--spec", json.dumps({"preprocess": "unit", "labels": labels})
-
-    return flags
-
-
-def rows(out):
-    return {
-        row["name"]: row
-        for row in map(json.loads, (out / "summary.jsonl").read_text("utf-8").splitlines())
-    }
 
 
 def test_a_model_that_relies_on_a_watermark_is_flagged_and_its_honest_twin_is_not(
@@ -116,7 +84,7 @@ def test_a_killed_audit_goes_on_and_explains_no_image_twice(flags_for, folder):
     (folder / "photos/d.png").unlink()
     assert saliq(*command, "--max-failed", 0.1).returncode == 3
     changed = {name for name, row in rows(out).items() if row != done[name]}
-    assert (changed, len(rows(out))) == ({"sub/café.png"}, 4)
+    assert (changed, len(rows(out))) == ({"sub/café.png", "d.png"}, 5)
     assert "Change --out" in saliq(*command, "--seed", 1).stderr
 
 
