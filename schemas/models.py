@@ -15,7 +15,7 @@ Side = Annotated[int, Field(ge=1, le=MAX_INPUT_SIDE)]
 Preset = Literal["imagenet", "unit", "signed", "raw", "caffe"]
 Layout = Literal["nchw", "nhwc", "nhw"]
 Interpolation = Literal["bicubic", "bilinear", "nearest", "lanczos"]
-Dtype = Literal["float32", "float16", "float64", "uint8"]
+Dtype = Literal["float32", "float16", "float64", "uint8", "int8"]
 Output = Literal["logits", "probabilities", "multilabel-logits", "multilabel-probabilities"]
 ProtocolName = Literal["kserve-v2", "kserve-v1", "tf-serving", "mlflow", "image", "gate"]
 URL_FIELDS = (
@@ -64,6 +64,13 @@ class Normalisation(Schema):
         return self
 
 
+class Quantization(Schema):
+    """An integer q in the model's input stands for the value (q − zero_point) · scale."""
+
+    scale: float = Field(gt=0)
+    zero_point: int = Field(0, ge=-128, le=255)
+
+
 class Framing(Schema):
     """How an image is brought to the size of the model's input."""
 
@@ -84,8 +91,14 @@ class ModelSpec(Framing):
     channels: Literal[1, 3] | None = None
     layout: Layout | None = None
     dtype: Dtype | None = None
+    quantization: Quantization | None = omitted_if_none(description="For an input of integers.")
+    flat: bool | None = omitted_if_none(description="Each image is sent as one row of numbers.")
+    batch_axis: bool | None = omitted_if_none(description="False for a model of one bare image.")
     fixed_batch: int | None = Field(None, ge=1, le=1024)
     output: Output | None = None
+    score_scale: float | None = omitted_if_none(
+        gt=0, description="The score that stands for a probability of 1: 100 for percentages."
+    )
     labels: Labels | None = None
     file: str | None = Field(None, description="Which ONNX file, where there are several.")
     input_name: str | None = None
@@ -134,6 +147,10 @@ class InputSpec(ModelSpec):
     layout: Layout
     dtype: Dtype
 
+    @property
+    def eight_bit(self) -> bool:
+        return self.dtype in ("uint8", "int8")
+
 
 class Reading(Schema):
     """What saliq found out about a model's scores when it tried the model."""
@@ -162,6 +179,17 @@ class FullSpec(InputSpec):
         """The spec that a request would give to get this one."""
         assumed = {"output"} if self.reading and self.reading.assumption else set()
         return ModelSpec(**self.model_dump(exclude={"classes", "reading", *assumed}))
+
+    def checked(self) -> ModelSpec:
+        """The spec with which to open a registered model.
+
+        saliq 0.1.0 guessed the kind of output and did not measure its resolution, so a model that
+        it registered is tried again. It never guessed multi-label logits, and a gate reads its own.
+        """
+        if self.reading or self.protocol == "gate":
+            return self
+        guessed = set() if self.output.startswith("multilabel") else {"output"}
+        return ModelSpec(**self.model_dump(exclude={"classes", *guessed}))
 
     def identity(self) -> str:
         """Text that is the same for the same model and settings, in every release."""

@@ -5,7 +5,7 @@ from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING
 
-from schemas.models import FullSpec, Model
+from schemas.models import FullSpec, Model, Reading
 
 if TYPE_CHECKING:  # The command line needs no Redis client.
     from store import Store
@@ -52,6 +52,7 @@ def built_in_models() -> dict[str, Model]:
         dtype="float32",
         output="logits",
         classes=len(labels),
+        reading=Reading(),
         labels=labels,
         input_name="image",
         output_name="logits",

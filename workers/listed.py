@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from schemas.classes import matching_labels
+from schemas.classes import class_index, matching_labels
 from schemas.errors import Cause, SaliqError
 from schemas.explanations import Prediction
 from schemas.models import FullSpec
@@ -24,16 +24,19 @@ def measure_listed(
     caller: Caller, spec: FullSpec, image: Pixels, plan: Plan, journal: Journal, monitor: Monitor
 ) -> Measurement:
     """Unless the spec has labels, the classes are those listed for the original image."""
+    known = list(dict.fromkeys(spec.labels or []))  # The endpoint's namesakes are one class.
     if "listed" not in journal:
         (listing,) = caller.rows(caller.space.place(image[None]))
-        labels = spec.labels or list(listing)
+        labels = known or list(listing)
         original = ListingBox(caller, spec, labels).read([listing])[0]
         journal["listed"], journal["original"] = np.array(list(listing)), original
     listed: list[str] = journal["listed"].tolist()
-    labels = spec.labels or listed
+    labels = known or listed
     bound = spec.model_copy(update={"labels": labels, "classes": len(labels)})
     if spec.labels is None:
         _require_labels(plan, listed)
+    elif known != spec.labels:
+        plan = _by_label(plan, spec.labels)
     classes = named_classes(plan, bound, top=int(journal["original"].argmax()))
     box = ListingBox(caller, spec, labels)
     box.bounded = journal.get("bounded", box.bounded)
@@ -53,8 +56,9 @@ def measure_listed(
 
     def honest(prediction: Prediction) -> Prediction:
         """Without the index and the probability that are ours and not the endpoint's."""
+        indices = [n for n, label in enumerate(spec.labels or []) if label == prediction.label]
         return Prediction(
-            index=prediction.index if spec.labels else None,
+            index=indices[0] if len(indices) == 1 else None,
             label=prediction.label,
             probability=prediction.probability
             if prediction.label in listed or spec.classes == 2
@@ -78,6 +82,21 @@ def top_only_notes(spec: FullSpec) -> list[str]:
         f"The endpoint lists only its top {spec.top_k}. Where the target was not listed "
         f"({MOST_UNLISTED:.0%} of the calls at most), its highest possible score was used."
     ]
+
+
+def _by_label(plan: Plan, labels: list[str]) -> Plan:
+    """The plan with labels in place of indices, which differ once namesakes are merged."""
+    names = {}
+    for field, name in (("target", plan.target), ("contrast", plan.contrast)):
+        if name is not None:
+            names[field] = label = labels[class_index(name, labels, len(labels))]
+            if labels.count(label) > 1:
+                raise SaliqError(
+                    Cause.UNKNOWN_CLASS,
+                    f"Several classes are called {label!r}, and the endpoint's reply does not tell "
+                    "them apart. Leave out spec.labels to explain the highest of them.",
+                )
+    return plan.model_copy(update=names)
 
 
 def _require_labels(plan: Plan, listed: list[str]) -> None:

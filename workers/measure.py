@@ -7,14 +7,14 @@ from functools import partial
 import numpy as np
 from scipy.special import expit
 
-from schemas.errors import Cause, SaliqError
 from schemas.evaluations import Evaluation
 from schemas.explanations import Prediction
 from schemas.models import FullSpec
 from schemas.plans import Plan
-from workers import planning
+from workers import planning, saturation
 from workers.blackbox.interface import BlackBox
 from workers.blackbox.outputs import chosen
+from workers.blackbox.repeats import require_repeat
 from workers.journal import Journal
 from workers.methods import METHODS, evaluation
 from workers.methods.interface import Aggregate, Floats, Pixels, Saliency, Scores
@@ -71,17 +71,34 @@ def measure(
         share, canvas = planning.method_share(plan), planning.canvas_of(spec)
         aggregate = METHODS[plan.method].measure(f, image, share, canvas)
         replay = journal.gather(partial(monitor, f.calls / total))
-    if spec.decimals is not None and not aggregate.statistic.any():
-        raise SaliqError(
-            Cause.MODEL_FAILED,
-            f"The target's score never moved, at the {spec.decimals} decimal(s) that the endpoint "
-            "returns. It needs to return more, or the perturbation needs to be larger.",
-        )
+    seen = np.concatenate(f.log_odds)
+    notes = saturation.check(seen, aggregate, plan, spec)
+
+    def finish() -> None:
+        watched = [*ranking[:TOP_CLASSES], *classes]
+
+        def score_again() -> Floats:
+            return np.asarray(box(box.space.place(image[None]))[0, watched])
+
+        require_repeat(scores[watched], score_again, spec, float(seen.std()))
+        monitor(1)
+
+    def evaluate(made: Saliency) -> Evaluation | None:
+        if not plan.evaluate:
+            return None
+        judged = evaluation.evaluate(f, image, made)
+        finish()
+        return judged
+
+    if not plan.evaluate:
+        finish()
+    assumption = spec.reading and spec.reading.assumption
     return Measurement(
         aggregate=aggregate,
         target=predict(classes[0]),
         contrast=predict(classes[1]) if classes[1:] else None,
         top=[predict(int(index)) for index in ranking[:TOP_CLASSES]],
         device=box.device,
-        evaluate=lambda made: evaluation.evaluate(f, image, made) if plan.evaluate else None,
+        evaluate=evaluate,
+        notes=[*notes, assumption] if assumption else notes,
     )

@@ -39,6 +39,8 @@ class BoxObjective:
         self._box, self._rows, self._journal, self._monitor = box, score, journal, monitor
         self.original = original
         self.calls = 1
+        self.log_odds: list[Floats] = []
+        """The target's, for each trial so far."""
         self._trials = 0
 
     def stream(
@@ -80,6 +82,7 @@ class BoxObjective:
         self._monitor(self.calls)
         # Another worker's trial reads as zeros, in a pass whose result is thrown away.
         scores = self._journal.get(name, np.zeros((3, started.trial.calls)))
+        self.log_odds.append(scores[1])
         return started.trial, Scores(*scores)
 
 

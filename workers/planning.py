@@ -6,18 +6,24 @@ from schemas.classes import class_index
 from schemas.errors import Cause, SaliqError
 from schemas.models import FullSpec
 from schemas.plans import Plan
+from workers.blackbox.resolution import reading_of
 from workers.methods import METHODS, evaluation
+from workers.methods.grids import BudgetTooSmall
 from workers.methods.interface import Aggregate, Canvas, Pixels, Saliency
 
 AnyPlan = TypeVar("AnyPlan", bound=Plan)
 
+REPEAT = 1
+"""The call that scores the original image again, after all that a plan's own budget covers."""
+
 
 def canvas_of(spec: FullSpec) -> Canvas:
+    reading = reading_of(spec)
     return Canvas(
         spec.channels,
         *spec.size,
-        eight_bit=spec.dtype == "uint8",
-        rounded=spec.decimals is not None and spec.decimals < 5,
+        eight_bit=spec.eight_bit,
+        rounded=reading.step > 5e-5 or reading.bits < 24,
         top_only=spec.top_k is not None,
     )
 
@@ -38,6 +44,32 @@ def named_classes(plan: Plan, spec: FullSpec, top: int | None = None) -> list[in
     return [target, contrast]
 
 
+def budgeted(request: AnyPlan, spec: FullSpec, probe_calls: int = 0) -> tuple[AnyPlan, Plan]:
+    """The request with its defaults filled in, and the plan for what is left of its budget.
+
+    The repeat of the original comes out of that budget, and so do any test images.
+    """
+    budget = request.budget or complete(request, spec).budget or 0
+    left = request.model_copy(update={"budget": max(1, budget - probe_calls - REPEAT)})
+    try:
+        plan = complete(left, spec)
+    except BudgetTooSmall as small:
+        raise _too_small(small, budget, request.evaluate, probe_calls) from None
+    return plan.model_copy(update={"budget": budget}), plan
+
+
+def _too_small(small: BudgetTooSmall, budget: int, evaluate: bool, probe_calls: int) -> SaliqError:
+    others = {"the evaluation": evaluation.CALLS if evaluate else 0, "test images": probe_calls}
+    parts = " and ".join(f"{count} for {use}" for use, count in others.items() if count)
+    included = f" (including {parts})" if parts else ""
+    needed = small.needed + REPEAT + sum(others.values())
+    return SaliqError(
+        Cause.BUDGET_TOO_SMALL,
+        f"{small.subject} needs {needed} model calls{included}, but the budget is {budget}. "
+        f"Raise the budget{small.advice}.",
+    )
+
+
 def complete(plan: AnyPlan, spec: FullSpec) -> AnyPlan:
     """The plan with its defaults filled in, unless it cannot work on this model."""
     if not spec.keeps_labels:
@@ -48,13 +80,7 @@ def complete(plan: AnyPlan, spec: FullSpec) -> AnyPlan:
             f"evaluate: the endpoint lists only its top {spec.top_k}, and an evaluation needs the "
             "target's score after it has left them.",
         )
-    try:
-        done = METHODS[plan.method].complete(method_share(plan), canvas_of(spec))
-    except SaliqError as error:
-        if plan.evaluate and error.cause == Cause.BUDGET_TOO_SMALL:
-            more = f"{error} The evaluation needs {evaluation.CALLS} calls on top of that."
-            raise SaliqError(error.cause, more) from None
-        raise
+    done = METHODS[plan.method].complete(method_share(plan), canvas_of(spec))
     budget = (done.budget or 0) + plan.evaluate * evaluation.CALLS
     filled = {"budget": budget, "evaluate": plan.evaluate, "range": plan.range or spec.range}
     return cast(AnyPlan, done.model_copy(update=filled))
@@ -67,9 +93,9 @@ def method_share(plan: Plan) -> Plan:
 
 
 def calls(plan: Plan, spec: FullSpec) -> int:
-    """All the model calls that a complete plan makes."""
+    """All the model calls that a complete plan makes, with the repeat."""
     own = METHODS[plan.method].calls(method_share(plan), canvas_of(spec))
-    return own + plan.evaluate * evaluation.CALLS
+    return own + plan.evaluate * evaluation.CALLS + REPEAT
 
 
 def estimate(aggregate: Aggregate, image: Pixels, plan: Plan, spec: FullSpec) -> Saliency:

@@ -17,16 +17,20 @@ from store import Store
 from store.entries import Lease
 from workers.journal import SAMPLER, Journal
 
-PREFIX = f"{SAMPLER} "
-"""Scores from another version's trials are ignored."""
-
 
 class Interrupted(Exception):
     """The work is no longer ours, or no longer wanted."""
 
 
 class SharedJournal(Journal):
-    def __init__(self, store: Store, lease: Lease, *, helping: bool = False) -> None:
+    def __init__(
+        self, store: Store, lease: Lease, device: str | None, *, helping: bool = False
+    ) -> None:
+        """Scores from another version's trials are ignored, and so are another kind of device's.
+
+        A record names one device, so a job that moves to another kind starts again there.
+        """
+        self._prefix = f"{SAMPLER}:{device} "
         self._store, self._lease, self._helping = store, lease, helping
         self._unsaved: set[str] = set()
         self._passed: list[str] = []
@@ -42,7 +46,7 @@ class SharedJournal(Journal):
         self._unsaved.add(name)
 
     def save(self) -> None:
-        scores = {PREFIX + name: _packed(self[name]) for name in self._unsaved}
+        scores = {self._prefix + name: _packed(self[name]) for name in self._unsaved}
         if not self._store.journals.save(self._lease, scores):
             raise Interrupted
         self._unsaved.clear()
@@ -72,7 +76,7 @@ class SharedJournal(Journal):
             raise Interrupted
         passed, self._passed, self._taken, self._gathered = self._passed, [], None, True
         helped = True
-        while helped and (missing := [PREFIX + name for name in passed if name not in self]):
+        while helped and (missing := [self._prefix + name for name in passed if name not in self]):
             helped = bool(
                 self._store.journals.helpers(self._lease) & {*self._store.queue.workers()}
             )
@@ -82,8 +86,9 @@ class SharedJournal(Journal):
         return bool(passed)
 
     def _absorb(self, saved: dict[str, bytes]) -> None:
-        ours = ((name, data) for name, data in saved.items() if name.startswith(PREFIX))
-        self.update({name.removeprefix(PREFIX): np.load(BytesIO(data)) for name, data in ours})
+        for name, data in saved.items():
+            if name.startswith(self._prefix):
+                self.update({name.removeprefix(self._prefix): np.load(BytesIO(data))})
 
 
 def _packed(scores: NDArray[Any]) -> bytes:

@@ -47,10 +47,7 @@ class Source:
 
     def complete(self, plan: AnyPlan) -> tuple[AnyPlan, Plan]:
         """The request with its defaults filled in, and the plan for what is left of its budget."""
-        budget = planning.complete(plan, self.spec).budget or 0
-        left = plan.model_copy(update={"budget": max(1, budget - self.probe_calls)})
-        left = planning.complete(left, self.spec)
-        return left.model_copy(update={"budget": budget}), left
+        return planning.budgeted(plan, self.spec, self.probe_calls)
 
 
 def direct(

@@ -15,7 +15,6 @@ from redis import RedisError
 from schemas.endpoints import Endpoint, HostRule
 from schemas.errors import Cause, SaliqError
 from schemas.models import ModelSpec
-from schemas.plans import Plan
 from schemas.settings import Settings
 from store import Store
 from store.blobs import disk_full, says_full
@@ -56,7 +55,7 @@ class Tasks:
                 with self._open(revision, spec) as source:
                     return {"spec": source.spec.model_dump(mode="json")}
             found = {"hub": self._fetch(hub, spec, revision)} if hub else {}
-            box = self._loaded(revision, spec)
+            box = self._loaded(revision, spec, new=True)
             files = {"sha256": box.sha256, "data_files": box.graph.data_files}
             return {"spec": box.spec.model_dump(mode="json"), **found, **files}
         except Exception as error:
@@ -101,19 +100,20 @@ class Tasks:
         with suppress(Interrupted, RedisError, SaliqError):
             if (entry := self.store.explanations.find(lease.id)) and entry.lease == lease:
                 with self._open_for(entry) as source:
-                    journal = SharedJournal(self.store, lease, helping=True)
-                    image = images.decode(self.store.explanations.file(lease.id, "image"))
+                    _, plan = source.complete(entry.explanation.request)
+                    journal = SharedJournal(self.store, lease, source.device, helping=True)
+                    file = self.store.explanations.file(lease.id, "image")
+                    image = images.decode(file, range=plan.range)
                     pace = HelperPace(self.store, journal, self.stopping)
                     log.info("Helping.", extra={"explanation": lease.id})
                     pixels, _ = framing.fit(image, source.spec)
-                    source.measure(pixels, entry.explanation.request, journal, pace)
+                    source.measure(pixels, plan, journal, pace)
 
     def _explain(self, entry: Entry) -> None:
-        request, journal = entry.explanation.request, SharedJournal(self.store, entry.lease)
         with self._open_for(entry) as source:
-            plan: Plan = request
+            request, plan = source.complete(entry.explanation.request)
+            journal = SharedJournal(self.store, entry.lease, source.device)
             if request.url:  # Only now is enough known to fill in the defaults.
-                request, plan = source.complete(request)
                 request.spec = source.spec.stated()
                 self.store.lifecycle.complete(entry.lease, request)
             device = None if METHODS[plan.method].adaptive else source.device
@@ -132,7 +132,7 @@ class Tasks:
             if model is None or model.revision != entry.revision:
                 detail = f"{request.model!r} was deleted before its turn."
                 raise SaliqError(Cause.UNKNOWN_MODEL, detail)
-            opened = self._open(entry.revision, model.spec)
+            opened = self._open(entry.revision, model.spec.checked())
         else:
             endpoint = self.store.explanations.file(entry.id, ENDPOINT, "url")
             opened = self._connect(endpoint, request.spec or ModelSpec())
@@ -148,7 +148,7 @@ class Tasks:
             box = self._loaded(revision, spec)
             weights = sources.Weights(
                 partial(self._graph, revision),
-                lambda path: WatchedBox(self._load(path, spec, {}), self.pulse),
+                lambda path: WatchedBox(self._load(path, box.spec, {}), self.pulse),
             )
             yield sources.direct(WatchedBox(box, self.pulse), box.spec, box.sha256, weights)
 
@@ -158,10 +158,13 @@ class Tasks:
             self.store.models.put(revision, folder.files(MAIN))
         return commit
 
-    def _loaded(self, revision: str, spec: ModelSpec) -> OnnxModel:
+    def _loaded(self, revision: str, spec: ModelSpec, *, new: bool = False) -> OnnxModel:
+        """Only a new model's config files are read. Afterwards its spec has all that they say."""
+
         def load() -> OnnxModel:
             with self._graph(revision) as path:
-                return self._load(path, spec, ModelFolder.at(path.parent, path.name).configs)
+                configs = ModelFolder.at(path.parent, path.name).configs if new else {}
+                return self._load(path, spec, configs)
 
         return self.warm.get(revision, load)
 

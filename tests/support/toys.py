@@ -56,12 +56,18 @@ def run(box, image, journal=None, monitor=lambda progress: None, spec=None, **fi
     """Measure and estimate class 1. Returns the saliency and a `Run`."""
     box = box if hasattr(box, "space") else FunctionBox(box)
     spec = spec or spec_for(image)
-    plan = planning.complete(Plan(**{"target": 1} | fields), spec)
+    _, plan = planning.budgeted(Plan(**{"target": 1} | fields), spec)
     measured = measure(box, spec, image, plan, Journal() if journal is None else journal, monitor)
     saliency = planning.estimate(measured.aggregate, image, plan, spec)
     return saliency, Run(
         planning.calls(plan, spec), measured.aggregate, measured.evaluate(saliency)
     )
+
+
+def chaotic(images):
+    """Scores that are noise, and yet the same whenever the image is."""
+    seeds = (zlib.crc32(image.tobytes()) for image in images)
+    return np.array([np.random.default_rng(seed).standard_normal() for seed in seeds])
 
 
 def random_image(channels=3, height=SIZE, width=SIZE, seed=0):
@@ -74,11 +80,15 @@ def encode(image, kind="PNG", **options):
     return file.getvalue()
 
 
-def photo(width=SIZE, height=SIZE):
-    """A PNG that is dark but for a bright patch where the planted model's class 1 looks."""
+def photo_levels():
+    """An image that is dark but for a bright patch where the planted model's class 1 looks."""
     levels = np.random.default_rng(0).integers(40, 70, (SIZE, SIZE, 3), dtype=np.uint8)
     levels[PLANTED] += 150
-    return encode(Image.fromarray(levels).resize((width, height)))
+    return levels
+
+
+def photo(width=SIZE, height=SIZE):
+    return encode(Image.fromarray(photo_levels()).resize((width, height)))
 
 
 def png(width, height, bits, rows):

@@ -8,11 +8,13 @@ import onnx
 from google.protobuf.message import DecodeError
 from onnx.external_data_helper import _get_all_tensors
 
+from schemas.models import Quantization
+from workers.blackbox.graph_ends import Ends, Head
 from workers.blackbox.model_files import plain_name
 from workers.blackbox.probing import refuse
 
-SHAPE_ONLY = {"Identity", "Reshape", "Flatten", "Squeeze", "Cast", "Transpose"}
-SHAPE_ONLY |= {"QuantizeLinear", "DequantizeLinear"}
+RANDOM = {"RandomUniform", "RandomUniformLike", "RandomNormal", "RandomNormalLike"}
+RANDOM |= {"Bernoulli", "Multinomial", "Dropout"}
 
 
 @dataclass(frozen=True)
@@ -20,8 +22,14 @@ class Graph:
     path: Path
     data_files: list[str]
     """Its external weights, beside it."""
-    last_operators: dict[str, str | None]
+    heads: dict[str, Head]
     """For each output."""
+    addition: bytes
+    """Appended to the file, it makes outputs of the tensors that `heads` names."""
+    quantizations: dict[str, Quantization | None]
+    """For each input."""
+    random: bool
+    """It has an operator that may draw random numbers."""
     half: bool
     """It computes in float16, whatever the type of its outputs."""
     metadata: dict[str, str]
@@ -38,11 +46,15 @@ class Graph:
             raise refuse(f"saliq cannot load this file. It is {found}.") from None
         tensors = list(_get_all_tensors(model))
         names = {item.value for t in tensors for item in t.external_data if item.key == "location"}
-        producers = {name: node for node in model.graph.node for name in node.output}
+        ends, weights = Ends(model.graph), {each.name for each in model.graph.initializer}
+        inputs = [each.name for each in model.graph.input if each.name not in weights]
         return cls(
             path,
             sorted(map(plain_name, names)),
-            {each.name: _last_operator(each.name, producers) for each in model.graph.output},
+            ends.heads,
+            ends.addition.SerializeToString(),
+            {name: ends.input_quantization(name) for name in inputs},
+            random=any(node.op_type in RANDOM for node in model.graph.node),
             half=any(tensor.data_type == onnx.TensorProto.FLOAT16 for tensor in tensors),
             metadata={each.key: each.value for each in model.metadata_props},
         )
@@ -63,14 +75,3 @@ class Graph:
             with each.open("rb") as file:
                 digests.append(file_digest(file, "sha256").hexdigest())
         return sha256("".join(digests).encode()).hexdigest() if self.data_files else digests[0]
-
-
-def _last_operator(output: str, producers: dict[str, onnx.NodeProto]) -> str | None:
-    producers = dict(producers)  # Each is taken out once seen, in case the file has a cycle.
-    node = producers.pop(output, None)
-    while node and node.op_type in SHAPE_ONLY and node.input:
-        node = producers.pop(node.input[0], None)
-    if node and node.op_type == "Add":  # A dense layer's bias.
-        feeders = {producers[name].op_type for name in node.input if name in producers}
-        return "Gemm" if feeders == {"MatMul"} else "Add"
-    return node.op_type if node else None

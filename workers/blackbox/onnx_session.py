@@ -5,7 +5,6 @@ import os
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,12 +12,19 @@ import onnxruntime as ort
 from onnx import TensorProto, helper
 
 from schemas.errors import Cause, SaliqError
+from schemas.models import InputSpec
+from workers.blackbox.batches import in_batches
+from workers.blackbox.graphs import Graph
+from workers.blackbox.outputs import as_scores
+from workers.blackbox.preprocessing import as_sent
+from workers.methods.interface import Floats
 from workers.methods.spaces import Array
 
 CPU = "CPUExecutionProvider"
 CUDA = "CUDAExecutionProvider"
 # TF32 keeps 10 bits of mantissa, too few for the difference between two mirrored scores.
 ON_CUDA = [(CUDA, {"use_tf32": "0"}), CPU]
+WEIGHTS_FOLDER = "session.model_external_initializers_file_folder_path"
 
 ort.set_default_logger_severity(4)  # Its errors also arrive as exceptions.
 
@@ -61,14 +67,48 @@ def hand_over(batch: Array) -> ort.OrtValue:
     return ort.OrtValue.from_dlpack(batch)
 
 
-def open_session(path: Path, device: str) -> ort.InferenceSession:
-    """Load from a path, so that external tensors can come only from the model's own folder."""
+class Session:
+    def __init__(self, graph: Graph, device: str) -> None:
+        self.graph, self._session = graph, _open(graph, device)
+        self.device = "cuda" if CUDA in self._session.get_providers() else "cpu"
+        self.inputs = self._session.get_inputs()
+        self.outputs = [each for each in self._session.get_outputs() if each.name in graph.heads]
+
+    def scores(
+        self, tensor: Array, spec: InputSpec, source: str, size: int, *, pad: bool = True
+    ) -> Floats:
+        """The values of the tensor `source`, images × classes, in batches of `size`."""
+
+        def infer(batch: Array) -> Floats:
+            try:
+                inputs = {spec.input_name: hand_over(as_sent(batch, spec))}
+                (output,) = self._session.run([source], inputs)
+            except Exception as error:  # ONNX Runtime's errors share no base class.
+                raise SaliqError(Cause.MODEL_FAILED, f"The model failed: {error}") from error
+            # A `squeeze()` in the model's code takes a lone image's batch axis too.
+            squeezed = len(batch) == 1 and output.shape[:1] != (1,)
+            return as_scores(output[None] if squeezed else output, len(batch))
+
+        parts = in_batches(infer, tensor, size, pad=pad)
+        if len({part.shape[1] for part in parts}) > 1:
+            raise SaliqError(
+                Cause.MODEL_FAILED,
+                "The number of scores changes with the image. A classifier is needed.",
+            )
+        return np.concatenate(parts)
+
+
+def _open(graph: Graph, device: str) -> ort.InferenceSession:
+    """External tensors can come only from the model's own folder."""
     # One single-threaded run a core is faster than one run spread over all of them.
     options = ort.SessionOptions()
     options.intra_op_num_threads = 1
+    path = graph.path
+    options.add_session_config_entry(WEIGHTS_FOLDER, str(path.parent))
+    model = path.read_bytes() + graph.addition if graph.addition else path
     providers = ON_CUDA if chosen_device(device) == "cuda" else [CPU]
     try:
-        session = ort.InferenceSession(path, options, providers)
+        session = ort.InferenceSession(model, options, providers)
     except Exception as error:  # ONNX Runtime's errors share no base class.
         reason = str(error).replace(str(path.parent) + os.sep, "")
         raise SaliqError(

@@ -1,12 +1,13 @@
 """From pixels in 0..1 to the tensor that a model takes."""
 
+from math import prod
 from typing import Any
 
 import numpy as np
 
 from schemas.errors import Cause, SaliqError
 from schemas.models import InputSpec, Normalisation, Preset
-from workers.methods.interface import Pixels
+from workers.methods.interface import Floats, Pixels
 from workers.methods.spaces import Array, Space
 
 PRESETS: dict[Preset, Normalisation] = {
@@ -27,26 +28,51 @@ def space_of(spec: InputSpec, xp: Any = np) -> Space:
             Cause.INVALID_MODEL,
             f"spec.preprocess does not fit a model with {spec.channels} channel(s).",
         )
-    if spec.dtype == "uint8" and spec.preprocess != "raw":
+    if spec.dtype == "uint8" and spec.preprocess != "raw" and not spec.quantization:
         raise SaliqError(
-            Cause.INVALID_MODEL, 'The model takes uint8, so spec.preprocess must be "raw".'
+            Cause.INVALID_MODEL,
+            'The model takes uint8, so spec.preprocess must be "raw", or spec.quantization must '
+            "say which values its integers stand for.",
         )
-    mean, scale = (
-        np.array(each, np.float32)[:, None, None] for each in (rule.mean, 1 / np.array(rule.std))
-    )
+    mean, scale = np.array(rule.mean), 1 / np.array(rule.std)
+    if spec.quantization:
+        scale = scale / spec.quantization.scale
+        mean = mean - spec.quantization.zero_point / scale
+        _require_within_type(-mean * scale, (1 - mean) * scale, spec)
+    mean, scale = (each.astype(np.float32)[:, None, None] for each in (mean, scale))
     return Space(xp, mean, scale, rule.bgr)
+
+
+def _require_within_type(black: Floats, white: Floats, spec: InputSpec) -> None:
+    """A quantiser is calibrated on the model's real inputs, so those must about fill its range."""
+    if not spec.eight_bit:
+        raise SaliqError(Cause.INVALID_MODEL, f"spec.quantization: the model takes {spec.dtype}.")
+    low, high, limits = black.min(), white.max(), np.iinfo(spec.dtype)
+    if low < limits.min - 64 or high > limits.max + 64 or high - low < 64:
+        raise SaliqError(
+            Cause.INVALID_MODEL,
+            f"With this spec.preprocess, black and white become {low:.0f} and {high:.0f} in an "
+            f"input that runs from {limits.min} to {limits.max}. Give the model's own preprocess.",
+        )
 
 
 def as_input(images: Array, spec: InputSpec, xp: Any = np) -> Array:
     """Images in the model's space, in its type and layout. `images` may be overwritten."""
-    if spec.dtype == "uint8":
-        xp.clip(xp.rint(images, out=images), 0, 255, out=images)
+    if spec.eight_bit:
+        limits = np.iinfo(spec.dtype)
+        xp.clip(xp.rint(images, out=images), limits.min, limits.max, out=images)
     if spec.layout != "nhwc":
         return (images[:, 0] if spec.layout == "nhw" else images).astype(spec.dtype, copy=False)
     tensor = xp.empty((len(images), *spec.size, spec.channels), spec.dtype)
     for channel in range(spec.channels):  # Twice as quick as a transposed copy.
         tensor[..., channel] = images[:, channel]
     return tensor
+
+
+def as_sent(batch: Array, spec: InputSpec) -> Array:
+    """One batch of `as_input`'s tensor, in the shape that the model declares."""
+    batch = batch.reshape(len(batch), -1) if spec.flat else batch
+    return batch[0] if spec.batch_axis is False else batch
 
 
 def pixels_of(tensor: Any, spec: InputSpec) -> Pixels:
@@ -57,6 +83,8 @@ def pixels_of(tensor: Any, spec: InputSpec) -> Pixels:
         values = np.array(tensor, np.float32)
     except (ValueError, TypeError, OverflowError):
         values = np.empty(0, np.float32)
+    if spec.flat and values.shape == (prod(shape),):
+        values = values.reshape(shape)
     if values.shape != shape:
         raise SaliqError(
             Cause.INVALID_IMAGE, f"a file in base64 is needed, or numbers of shape {list(shape)}."

@@ -1,13 +1,12 @@
-"""Completing a spec from what a model declares and from how it answers test images."""
-
-from collections.abc import Sequence
-from typing import Any, get_args
+"""Completing a spec from how a model answers test images."""
 
 import numpy as np
 
 from schemas.errors import Cause, SaliqError
-from schemas.models import Dtype, FullSpec, InputSpec, ModelSpec, Preset
-from workers.blackbox.outputs import infer_output, log_odds
+from schemas.models import FullSpec, InputSpec, Reading
+from workers.blackbox.output_kinds import Kind
+from workers.blackbox.outputs import read_scores
+from workers.blackbox.resolution import bits_of, step_of
 from workers.methods.interface import Floats, Pixels
 from workers.methods.upsampling import upsample
 
@@ -19,66 +18,45 @@ def refuse(detail: str) -> SaliqError:
     return SaliqError(Cause.INVALID_MODEL, detail)
 
 
-def input_spec(spec: ModelSpec, shape: Sequence[int | None], dtype: str) -> InputSpec:
-    """The spec, with what the input's shape (None where it is free) and type add to it."""
-    plain = len(shape) == 3 and shape[0] != 3 and (all(shape[1:]) or spec.layout == "nhw")
-    if plain and spec.layout in (None, "nhw") and spec.channels != 3 and shape[2] != 3:
-        one_channel = spec.model_copy(update={"layout": "nchw"})
-        whole = input_spec(one_channel, [shape[0], 1, *shape[1:]], dtype)
-        return whole.model_copy(update={"layout": "nhw"})
-    if len(shape) != 4 or spec.layout == "nhw" or dtype not in get_args(Dtype):
-        raise refuse(
-            f"The model's input is {dtype} of shape {list(shape)}. An image classifier is needed: "
-            f"batch × channels × height × width, or channels last, in {', '.join(get_args(Dtype))}."
-        )
-    fitting = [name for name, axis in (("nchw", 1), ("nhwc", 3)) if shape[axis] in (1, 3)]
-    layout = spec.layout or (fitting[0] if len(fitting) == 1 else None)
-    if layout is None:
-        raise refuse(
-            f"The input's shape {list(shape)} does not show one axis of 1 or 3 channels. "
-            'Give spec.layout: "nchw" or "nhwc".'
-        )
-    channels, *size = shape[1:] if layout == "nchw" else (shape[3], *shape[1:3])
-    stated = [spec.channels, *(spec.size or (None, None))]
-    if channels not in (None, 1, 3) or any(
-        a and b and a != b for a, b in zip(stated, (channels, *size), strict=True)
-    ):
-        raise refuse(
-            f"The input's shape {list(shape)} does not fit the spec's layout, size and channels."
-        )
-    if not spec.size and not all(size):
-        raise refuse("The model does not state its input size. Give spec.size: [height, width].")
-    if not spec.preprocess and dtype != "uint8":
-        raise refuse(
-            "How the model's input is normalised cannot be read from it, and a wrong guess gives a "
-            f"wrong map. Give spec.preprocess: one of {', '.join(get_args(Preset))}, "
-            'or {"mean": [...], "std": [...]}.'
-        )
-    found: dict[str, Any] = {
-        "preprocess": spec.preprocess or "raw",
-        "size": spec.size or size,
-        "channels": channels or spec.channels or 3,
-        "layout": layout,
-        "dtype": dtype,
-        "fixed_batch": shape[0] or spec.fixed_batch,
-    }
-    return InputSpec(**dict(spec) | found)
-
-
-def full_spec(spec: InputSpec, scores: Floats, last_operator: str | None = None) -> FullSpec:
-    """Add the classes and the kind of output, from the scores of the probe images."""
-    output = spec.output or infer_output(scores, last_operator)
-    classes = log_odds(scores, output).shape[1]
-    labels = spec.labels
-    if labels and len(labels) == scores.shape[1] == 1:
-        labels = [f"not {labels[0]}", labels[0]]
-    if labels is not None and len(labels) != classes:
-        raise refuse(f"spec.labels has {len(labels)} entries, for {classes} classes.")
-    return FullSpec(**dict(spec) | {"output": output, "classes": classes, "labels": labels})
-
-
 def probe_images(spec: InputSpec) -> Pixels:
     """Dark, light, and random colour fields from coarse to fine."""
     rng = np.random.default_rng(0)
     fields = (rng.uniform(low, high, (spec.channels, n, n)) for n, low, high in PROBES)
     return np.stack([upsample(f, spec.size, smooth=True) for f in fields], dtype=np.float32)
+
+
+def reading_for(
+    scores: Floats, spec: InputSpec, kind: Kind, logits_from: str | None = None
+) -> Reading:
+    """Work out the resolution of the test images' scores, whatever their source."""
+    step, bits = step_of(scores), bits_of(scores)
+    if kind.output.endswith("probabilities") and not logits_from:
+        step /= kind.score_scale or 1
+        if step == 1:  # They are all 0 or 1, which shows nothing of the values between.
+            step, bits = 0, 24
+        if bits < 24 and step < 2.0**-9:  # Those are a float's own steps, which shrink near 0.
+            step = 0
+    if spec.decimals is not None:
+        step = max(step, 10.0**-spec.decimals / (kind.score_scale or 1))
+    return Reading(logits_from=logits_from, step=step, bits=bits, assumption=kind.assumption)
+
+
+def full_spec(
+    spec: InputSpec, scores: Floats, kind: Kind, logits_from: str | None = None
+) -> FullSpec:
+    """Add the classes and how to read them. With `logits_from`, `scores` are that tensor's."""
+    labels, classes = spec.labels, max(2, scores.shape[1])
+    if labels and len(labels) == scores.shape[1] == 1:
+        labels = [f"not {labels[0]}", labels[0]]
+    if labels is not None and len(labels) != classes:
+        raise refuse(f"spec.labels has {len(labels)} entries, for {classes} classes.")
+    found = {
+        "output": kind.output,
+        "score_scale": kind.score_scale,
+        "classes": classes,
+        "labels": labels,
+        "reading": reading_for(scores, spec, kind, logits_from),
+    }
+    full = FullSpec(**dict(spec) | found)
+    read_scores(scores, full)  # It refuses probabilities that are out of range.
+    return full

@@ -4,19 +4,20 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from schemas.models import InputSpec, ModelSpec
-from workers.blackbox.probing import input_spec, refuse
+from workers.blackbox.graph_ends import Head
+from workers.blackbox.graphs import Graph
+from workers.blackbox.input_shapes import input_spec
+from workers.blackbox.probing import refuse
 
 DTYPES = {"float": "float32", "double": "float64"}
-SCORE_TYPES = "tensor(float)", "tensor(float16)", "tensor(double)"
+SCORE_TYPES = "tensor(float", "tensor(double)", "tensor(uint8)", "tensor(int8)", "seq(map("
 ACTIVATIONS = "Softmax", "LogSoftmax", "Sigmoid"
 
 Tensors = Sequence[Any]
 """As ONNX Runtime describes them: each has a `name`, a `type` and a `shape`."""
 
 
-def read_signature(
-    inputs: Tensors, outputs: Tensors, last_operators: Mapping[str, str | None], spec: ModelSpec
-) -> InputSpec:
+def read_signature(inputs: Tensors, outputs: Tensors, graph: Graph, spec: ModelSpec) -> InputSpec:
     """Where the graph contradicts what the owner did not state, the graph holds."""
     if len(inputs) != 1 or "int64" in inputs[0].type:
         text = any("int64" in each.type or "string" in each.type for each in inputs)
@@ -28,15 +29,21 @@ def read_signature(
     if spec.input_name not in (None, image.name):
         raise refuse(f"spec.input_name: the model's input is called {image.name!r}.")
     shape, dtype = _shape(image), _dtype(image)
-    names = {"input_name": image.name, "output_name": _scores(outputs, last_operators, spec)}
-    stated = {"size": all(shape[1:]), "preprocess": dtype == "uint8"}
-    overruled = {name: None for name in stated.keys() - spec.model_fields_set if stated[name]}
-    return input_spec(spec.model_copy(update=names | overruled), shape, dtype)
+    found: dict[str, Any] = {"input_name": image.name}
+    found["output_name"] = _scores(outputs, graph.heads, spec)
+    if len(shape) > 2 and all(shape[1:]) and "size" not in spec.model_fields_set:
+        found["size"] = None
+    if dtype == "uint8" and "preprocess" not in spec.model_fields_set:
+        found["preprocess"] = None
+    normalised = found.get("preprocess", spec.preprocess) not in (None, "raw")
+    if dtype == "int8" or (dtype == "uint8" and normalised):
+        found["quantization"] = spec.quantization or graph.quantizations[image.name]
+    return input_spec(spec.model_copy(update=found), shape, dtype)
 
 
-def _scores(outputs: Tensors, last_operators: Mapping[str, str | None], spec: ModelSpec) -> str:
-    floats = [each for each in outputs if each.type in SCORE_TYPES]
-    if spec.output_name in [each.name for each in floats]:
+def _scores(outputs: Tensors, heads: Mapping[str, Head], spec: ModelSpec) -> str:
+    scoring = [each for each in outputs if each.type.startswith(SCORE_TYPES)]
+    if spec.output_name in [each.name for each in scoring]:
         return str(spec.output_name)
     found = f"The model returns {_listed(outputs)}"
     if not spec.output_name and _detects(outputs):
@@ -44,12 +51,15 @@ def _scores(outputs: Tensors, last_operators: Mapping[str, str | None], spec: Mo
             f"{found}, as a detector does. A classifier is needed: one row of class scores for "
             "each image. If an output is that, name it in spec.output_name."
         )
-    if not floats:
-        raise refuse(f"{found}. Floating-point class scores are needed.")
-    rows = [each for each in floats if sum(n != 1 for n in _shape(each)[1:]) <= 1]
+    if not scoring:
+        raise refuse(
+            f"{found}, which can hold a class's index or label but not its score. "
+            "Export the model with its scores as an output."
+        )
+    rows = [each for each in scoring if sum(n != 1 for n in _shape(each)[1:]) <= 1]
     for fitting in (
-        floats,
-        [each for each in rows if last_operators.get(each.name) in ACTIVATIONS],
+        scoring,
+        [each for each in rows if heads[each.name].operator in ACTIVATIONS],
         [each for each in rows if each.name.lower() == "logits"],
         [each for each in rows if spec.labels and len(spec.labels) in _shape(each)[1:]],
     ):

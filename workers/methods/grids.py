@@ -10,6 +10,13 @@ from workers.methods.interface import Canvas
 DEFAULT_BUDGET = 2000
 
 
+class BudgetTooSmall(SaliqError):
+    def __init__(self, subject: str, needed: int, advice: str = "") -> None:
+        """`needed` is the method's own share. Planning adds the rest, and words the refusal."""
+        super().__init__(Cause.BUDGET_TOO_SMALL, f"{subject} needs {needed} model calls.")
+        self.subject, self.needed, self.advice = subject, needed, advice
+
+
 def shaped_like(canvas: Canvas, most: int) -> Iterator[tuple[int, int]]:
     """Grids shaped like the input, from the finest of at most `most` cells down to about 4 × 4."""
     long, short = max(canvas.height, canvas.width), min(canvas.height, canvas.width)
@@ -43,6 +50,4 @@ def complete(plan: Plan, canvas: Canvas, cells: int, most: int = MAX_GRID_SIDE**
 
 def require_budget(plan: Plan, needed: int) -> None:
     if (plan.budget or 0) < needed:
-        raise SaliqError(
-            Cause.BUDGET_TOO_SMALL, f"{plan.method} needs a budget of {needed} or more here."
-        )
+        raise BudgetTooSmall(plan.method, needed)

@@ -35,6 +35,8 @@ class Schedule:
     """For each probe: mirrored pairs in whole frames, or single independent draws."""
     checks: int
     """For each probe: the fresh pairs that measure the fit's error."""
+    moved: bool
+    """The probes surround other images than x₀, so independent draws also score those."""
 
     @property
     def cells(self) -> int:
@@ -56,7 +58,7 @@ class Schedule:
     def calls(self) -> int:
         if self.mirrored:
             return 1 + 2 * self.probes * (self.draws + self.checks)
-        return 1 + self.probes * (self.draws + self.mask)  # A mask probe also scores its centre.
+        return 1 + self.probes * (self.draws + self.moved)
 
 
 def complete(plan: Plan, canvas: Canvas) -> Plan:
@@ -66,7 +68,8 @@ def complete(plan: Plan, canvas: Canvas) -> Plan:
     if options.depths and options.basis == "pixel":
         raise SaliqError(Cause.INVALID_REQUEST, "options.depths: only the mask basis has depths.")
     if options.grid and not plan.budget and options.basis == "pixel":
-        budget = 1 + 2 * canvas.channels * (options.grid[0] * options.grid[1] + MOST_CHECKS)
+        # One frame with all its checks, and the original image at the start and at the end.
+        budget = 2 + 2 * canvas.channels * (options.grid[0] * options.grid[1] + MOST_CHECKS)
     chosen = schedule(plan.model_copy(update={"budget": budget}), canvas)
     depths = chosen.depths or None
     options = options.model_copy(
@@ -83,6 +86,7 @@ def schedule(plan: Plan, canvas: Canvas) -> Schedule:
     """The finest grid that the budget covers, then the most depths, then the most frames."""
     options, budget = plan.options_as(LegOptions), plan.budget or DEFAULT_BUDGET
     mask = options.basis == "mask"
+    moved = mask or canvas.eight_bit
     coarse = canvas.eight_bit or canvas.rounded
     sigma = options.sigma or (COARSE_SIGMA if coarse and not mask else SIGMA[options.basis])
     alphas = options.depths or (SHALLOW_DEPTHS if canvas.top_only else DEPTHS)
@@ -93,9 +97,9 @@ def schedule(plan: Plan, canvas: Canvas) -> Schedule:
         for probes in range(len(depths), 0, -1) if mask else [canvas.channels]:
             share = (budget - 1) // probes
             if options.design == "iid":
-                draws, checks = share - mask, 0
+                draws, checks = share - moved, 0
                 least = max(FEWEST_IID_DRAWS, 0 if options.grid else cells)
-                needed = 1 + probes * (least + mask)
+                needed = 1 + probes * (least + moved)
             else:
                 pooled = probes if mask else 1
                 fewest, most = -(-FEWEST_CHECKS // pooled), -(-MOST_CHECKS // pooled)
@@ -103,10 +107,8 @@ def schedule(plan: Plan, canvas: Canvas) -> Schedule:
                 checks = min(most, share // 2 - draws)
                 needed = 1 + 2 * probes * (cells + fewest)
             if needed <= budget:
-                return Schedule(options, grid, sigma, dict(depths[:probes]), probes, draws, checks)
+                used = dict(depths[:probes])
+                return Schedule(options, grid, sigma, used, probes, draws, checks, moved)
     advice = ", or choose a coarser grid" if options.grid else ""
-    raise SaliqError(
-        Cause.BUDGET_TOO_SMALL,
-        f"A {grid[0]} × {grid[1]} grid in the {options.basis} basis needs {needed} model calls, "
-        f"but the budget is {budget}. Raise the budget{advice}.",
-    )
+    subject = f"A {grid[0]} × {grid[1]} grid in the {options.basis} basis"
+    raise grids.BudgetTooSmall(subject, needed, advice)

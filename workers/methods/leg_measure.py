@@ -46,7 +46,7 @@ def measure(f: Objective, image: Pixels, plan: Plan, canvas: Canvas) -> Aggregat
     else:
         probes = pixel_probes(image, margin(run, canvas))
     centres = np.repeat(f.original.f, run.probes)
-    if run.mask and not run.mirrored:
+    if run.moved and not run.mirrored:
         still = (probe.trial(np.zeros((1, *run.grid))) for probe in probes)
         centres = np.concatenate([scores.f for _, scores in f.stream(still)])
 

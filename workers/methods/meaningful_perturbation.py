@@ -28,7 +28,7 @@ SHIFT = 4 / 224
 ROUNDS = 16, 32
 """The calls in a round, on a small budget and on a large one, where they cost less to manage."""
 LARGE_BUDGET = 1500
-FEWEST_ROUNDS = 4
+FEWEST_CALLS = 89
 STRENGTHS = np.array([0.85, 1, 1.15, 1.35, 1.7, 3])
 FINAL_SHIFTS = 4
 CLOSING = len(STRENGTHS) * FINAL_SHIFTS + 1
@@ -52,7 +52,7 @@ STRIDE = 4, 1
 
 def complete(plan: Plan, canvas: Canvas) -> Plan:
     plan = grids.complete(plan, canvas, CELLS)
-    grids.require_budget(plan, 1 + FEWEST_ROUNDS * ROUNDS[0] + CLOSING)
+    grids.require_budget(plan, FEWEST_CALLS)
     if plan.options_as(MaskOptions).shift is None:
         shift = min(64, round(SHIFT * min(canvas.height, canvas.width)))
         plan.options = plan.options.model_copy(update={"shift": shift})

@@ -23,7 +23,7 @@ CHUNK = 64
 
 def complete(plan: Plan, canvas: Canvas) -> Plan:
     plan = grids.complete(plan, canvas, cells=64, most=1024)
-    grids.require_budget(plan, 1 + CHUNK)
+    grids.require_budget(plan, CHUNK)
     return plan
 
 

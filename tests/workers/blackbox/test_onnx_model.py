@@ -46,7 +46,7 @@ def with_heads(**heads):
         else:
             kind, source = ("Identity", head) if head.islower() else (head, "z")
             nodes.append(helper.make_node(kind, [source], [name]))
-    outputs = dict.fromkeys(heads, ("f", None))
+    outputs = {name: ("int64" if head == "ArgMax" else "f", None) for name, head in heads.items()}
     return graph(nodes, {"x": ("f", ["n", 3, SIZE, SIZE])}, outputs, **constants)
 
 
@@ -183,7 +183,7 @@ def passthrough(dtype, shape):
         (linear_onnx(W, shape=["n", 3, "h", "w"]), {}, "spec.size"),
         (linear_onnx(W * np.nan), {}, "NaN"),
         (passthrough("float32", ["n", "features"]), {}, "An image classifier is needed"),
-        (passthrough("uint8", ["n", 3, 1, 1]), {}, "Floating-point class scores"),
+        (with_heads(y="ArgMax"), {}, "index or label but not its score. Export"),
         (passthrough("float32", ["n", 3, 8, 8]), {}, "one row of class scores"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

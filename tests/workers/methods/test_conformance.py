@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from schemas.errors import SaliqError
-from tests.support.toys import PLANTED, FunctionBox, inside, peak, random_image, run
+from tests.support.toys import PLANTED, FunctionBox, chaotic, inside, peak, random_image, run
 from workers.journal import Journal
 from workers.methods import METHODS
 
@@ -87,7 +87,6 @@ def test_it_takes_any_shape(method, shape):
 
 
 def test_it_says_when_the_map_is_noise(method):
-    rng = np.random.default_rng(0)
-    noise, _ = run(lambda images: rng.standard_normal(len(images)), IMAGE, method=method)
+    noise, _ = run(chaotic, IMAGE, method=method)
     assert "noise" in noise.notes[0]
     assert not run(planted, IMAGE, method=method)[0].notes

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from schemas.errors import Cause, SaliqError
-from tests.support.toys import FunctionBox, random_image, run, spec_for
+from tests.support.toys import FunctionBox, chaotic, random_image, run, spec_for
 from workers.journal import Journal
 from workers.methods.bases import mask_probes
 from workers.methods.leg_budget import DEPTHS
@@ -37,7 +37,18 @@ def test_it_recovers_a_linear_models_gradient():
     np.testing.assert_allclose(saliency.arrays["leg"], cell_sums(WEIGHTS), atol=1e-4)
     assert saliency.arrays["standard_error"].max() < 1e-4
     assert measured.aggregate.r_squared == pytest.approx(1)
-    assert measured.calls == 1 + 2 * 3 * (30 + 64)
+    assert measured.calls == 2 + 2 * 3 * (30 + 64)
+
+
+def test_independent_draws_on_a_white_8_bit_image_are_centred_on_what_they_surround():
+    white, weights = np.ones_like(IMAGE), np.abs(WEIGHTS)
+    spec = spec_for(white, dtype="uint8", preprocess="raw")
+    options = {"basis": "pixel", "design": "iid", "grid": (3, 2)}
+    box = FunctionBox(lambda images: np.tensordot(images, weights, 3))
+    saliency, measured = run(box, white, spec=spec, method="leg", budget=30_000, options=options)
+    expected = cell_sums(weights, (3, 2))
+    assert np.linalg.norm(saliency.arrays["leg"] - expected) < 0.08 * np.linalg.norm(expected)
+    assert box.calls == measured.calls <= 30_000
 
 
 def test_the_mask_basis_gives_a_linear_models_evidence():
@@ -223,8 +234,7 @@ def test_a_flat_model_gives_a_flat_map_that_says_so(basis):
 
 
 def test_a_model_of_pure_noise_is_called_noise():
-    rng = np.random.default_rng(0)
-    fits = [run(lambda images: rng.standard_normal(len(images)), IMAGE) for _ in range(10)]
+    fits = [run(chaotic, IMAGE, seed=seed) for seed in range(10)]
     assert all("sampling noise" in saliency.notes[0] for saliency, _ in fits)
     assert np.mean([measured.aggregate.r_squared for _, measured in fits]) < 0.15
 

@@ -38,7 +38,8 @@ def fingerprint(recipe):
         seen.extend(images.reshape(len(images), -1) @ np.cos(np.arange(IMAGE.size) ** 2))
         return np.zeros(len(images))
 
-    run(constant, IMAGE, budget=400, seed=3, **recipe)
+    run(constant, IMAGE, budget=401, seed=3, **recipe)
+    assert seen.pop() == seen[0]  # The original again, on top of a plan of 400 calls.
     return np.dot(seen, np.cos(np.arange(len(seen)) ** 2))
 
 

@@ -42,7 +42,7 @@ def test_kernel_shap_is_exact_where_the_budget_covers_every_coalition(grid):
     saliency, _ = run(box, IMAGE, method="kernel-shap", options=BLACK | {"grid": grid})
     labels = saliency.arrays["segments"]
     np.testing.assert_allclose(saliency.map, shapley(labels)[labels], atol=1e-6)
-    assert box.calls == 2 ** (grid[0] * grid[1])
+    assert box.calls == 2 ** (grid[0] * grid[1]) + 1
 
 
 def test_sampled_kernel_shap_nears_the_exact_values_and_keeps_their_sum():
@@ -50,7 +50,7 @@ def test_sampled_kernel_shap_nears_the_exact_values_and_keeps_their_sum():
         fields = {"method": "kernel-shap", "budget": budget, "options": BLACK | {"grid": (3, 4)}}
         return run(tangled, IMAGE, **fields)[0].arrays["statistic"]
 
-    exact, few, many = values(4096), values(100), values(3000)
+    exact, few, many = values(4097), values(100), values(3000)
     assert np.abs(many - exact).max() < min(
         0.1 * np.abs(exact).max(), np.abs(few - exact).max() / 2
     )
@@ -58,7 +58,7 @@ def test_sampled_kernel_shap_nears_the_exact_values_and_keeps_their_sum():
 
 
 def test_lime_gives_the_packages_weights_for_the_same_draws():
-    fields = {"method": "lime", "budget": 200, "options": BLACK | {"grid": (3, 4)}}
+    fields = {"method": "lime", "budget": 201, "options": BLACK | {"grid": (3, 4)}}
     saliency, _ = run(tangled, IMAGE, **fields)
     rows = np.concatenate([np.ones((1, 12)), *lime.draws(Plan(**fields), 199)]).astype(int)
 
@@ -86,7 +86,7 @@ def test_rise_is_the_papers_weighted_mean_of_the_masks_that_the_model_saw():
         return np.sin(images[:, 0, 4:12, 20:].mean(axis=(1, 2)) * 4)
 
     saliency, _ = run(model, image, method="rise", options={"grid": (4, 4)})
-    masks = np.array(seen[1:])
+    masks = np.array(seen[1:-1])
     scores = model(masks[:, None] * image)
     assert abs(masks.mean() - 0.5) < 0.01
     assert (masks.min(), masks.max()) == pytest.approx((0, 1), abs=1e-6)

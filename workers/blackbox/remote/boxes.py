@@ -6,8 +6,9 @@ import numpy as np
 
 from schemas.errors import Cause, SaliqError
 from schemas.models import FullSpec, Output
-from workers.blackbox.outputs import BELOW_ONE, as_scores, chosen, log_odds
+from workers.blackbox.outputs import BELOW_ONE, as_scores, chosen, log_odds, read_scores
 from workers.blackbox.remote.caller import Caller
+from workers.blackbox.resolution import reading_of
 from workers.methods.interface import Floats, Pixels
 
 
@@ -35,7 +36,7 @@ class TensorBox(_Remote):
                 f"The endpoint now has {found} classes, where it had {spec.classes}. "
                 "Register it again.",
             )
-        return log_odds(scores, spec.output, spec.decimals, classes)
+        return read_scores(scores, spec, classes)
 
 
 class ListingBox(_Remote):
@@ -56,14 +57,15 @@ class ListingBox(_Remote):
 
     def read(self, listings: list[dict[str, float]]) -> Floats:
         scores = np.array([[row.get(label, np.nan) for label in self._labels] for row in listings])
-        missing = np.isnan(scores)
-        bounds = np.array([min(row.values()) for row in listings])
+        scale = self._spec.score_scale or 1
+        scores, missing = scores / scale, np.isnan(scores)
+        bounds = np.array([min(row.values()) for row in listings]) / scale
         if self._spec.output == "probabilities":
-            rest = np.array([max(BELOW_ONE, 1 - sum(row.values())) for row in listings])
+            rest = np.array([max(BELOW_ONE, 1 - sum(row.values()) / scale) for row in listings])
             bounds = np.minimum(bounds, rest)
         if not exact_pair(self._spec.classes, self._spec.output):
             with self._lock:
                 self.bounded += missing.sum(axis=0)
         scores = as_scores(np.where(missing, bounds[:, None], scores), len(listings))
-        odds = log_odds(scores, "multilabel-probabilities", self._spec.decimals)
+        odds = log_odds(scores, "multilabel-probabilities", reading_of(self._spec))
         return odds[:, -len(self._labels) :]  # A lone label is not the second of two classes.

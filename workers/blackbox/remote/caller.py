@@ -10,7 +10,7 @@ from schemas.errors import Cause, SaliqError
 from schemas.models import InputSpec
 from workers.blackbox.batches import in_batches, suitable_batch
 from workers.blackbox.outputs import as_scores
-from workers.blackbox.preprocessing import as_input, space_of
+from workers.blackbox.preprocessing import as_input, as_sent, space_of
 from workers.blackbox.probing import probe_images
 from workers.blackbox.remote.protocols import WIRES
 from workers.blackbox.remote.transport import ALL_ATTEMPTS, FEW_ATTEMPTS, RequestFailed, Transport
@@ -29,6 +29,8 @@ class Caller:
         # Twice the limit, so that the next requests are encoded while these are in flight.
         self.concurrency = 2 * spec.request_limit
         self._limit, self._largest_served = self.batch_size, 1
+        self.columns: list[str] | None = None
+        """The names of the scores, if the endpoint answers with a table."""
 
     def probes(self) -> Pixels:
         return np.asarray(self.space.place(probe_images(self._spec)))
@@ -39,6 +41,8 @@ class Caller:
 
     def scores(self, images: Pixels) -> Floats:
         rows = self.rows(images)
+        if all(isinstance(row, dict) for row in rows):
+            self.columns, rows = list(rows[0]), [list(row.values()) for row in rows]
         try:
             scores = np.array(rows, np.float64)
         except (ValueError, TypeError):
@@ -58,7 +62,7 @@ class Caller:
             return self._in_batches(batch)
         divisible = len(batch) > 1 and not self._spec.fixed_batch
         unproven = divisible and len(batch) > self._largest_served
-        body, headers = self._wire.encode(batch, self._spec)
+        body, headers = self._wire.encode(as_sent(batch, self._spec), self._spec)
         try:
             attempts = FEW_ATTEMPTS if unproven else self._attempts
             reply = self._transport.send("POST", None, body, headers, attempts)
@@ -77,6 +81,8 @@ class Caller:
             raise self._transport.malformed(reply, f"it has no {error}.") from None
         except (ValueError, TypeError, AttributeError, RecursionError) as error:
             raise self._transport.malformed(reply, str(error)) from None
+        if self._spec.fixed_batch == 1 and len(rows) > 1:  # The reply has no batch axis.
+            return [rows]
         if len(rows) != len(batch):
             reason = f"it has {len(rows)} predictions for {len(batch)} images."
             raise self._transport.malformed(reply, reason)

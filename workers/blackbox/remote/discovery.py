@@ -7,12 +7,16 @@ import numpy as np
 import orjson
 
 from schemas.models import FullSpec, InputSpec, ModelSpec
-from workers.blackbox.probing import full_spec, input_spec, refuse
+from workers.blackbox.input_shapes import input_spec
+from workers.blackbox.output_kinds import Kind, common_total, kind_of
+from workers.blackbox.probing import full_spec, reading_for, refuse
 from workers.blackbox.remote.boxes import exact_pair
 from workers.blackbox.remote.caller import Caller
 from workers.blackbox.remote.protocols import WIRES
+from workers.blackbox.remote.tables import are_indices
 from workers.blackbox.remote.transport import FEW_ATTEMPTS, RequestFailed, Transport
 from workers.blackbox.remote.wire import Declared
+from workers.blackbox.resolution import decimals_of
 from workers.methods.interface import Floats
 
 ATTEMPTS = 7
@@ -26,12 +30,23 @@ def discover(transport: Transport, spec: ModelSpec) -> FullSpec:
     found, first = _accepted_input(transport, spec)
     caller = Caller(transport, found, ATTEMPTS)
     scores = np.vstack([first, caller.scores(caller.probes()[1:])])
-    if spec.output is None and scores.any() and not (scores % 1).any():
-        raise refuse(
-            "The endpoint answers with whole numbers, which look like class labels. "
-            "Its scores are needed; if these are its scores, give spec.output."
-        )
-    return full_spec(found.model_copy(update={"decimals": _decimals(spec, scores)}), scores)
+    found.decimals = _decimals(spec, scores)
+    if caller.columns and not are_indices(caller.columns):
+        found.labels = _column_labels(caller.columns, scores, spec)
+    return full_spec(found, scores, kind_of(scores, found))
+
+
+def _column_labels(columns: list[str], scores: Floats, spec: ModelSpec) -> list[str]:
+    """The names of a table's columns, if each of them is a class."""
+    if spec.labels == columns:
+        return columns
+    if spec.labels is None and common_total(scores):
+        return columns
+    raise refuse(
+        f"The endpoint answers with the columns {[name[:40] for name in columns[:9]]}. If each is "
+        "a class's score, give their names as spec.labels. If one is the score of the second of "
+        "two classes, name it in spec.output_name."
+    )
 
 
 def _accepted_input(transport: Transport, spec: ModelSpec) -> tuple[InputSpec, Floats]:
@@ -41,7 +56,7 @@ def _accepted_input(transport: Transport, spec: ModelSpec) -> tuple[InputSpec, F
     dtype = declared.dtype if declared else spec.dtype or "float32"
     if declared and not spec.input_name:
         spec = spec.model_copy(update={"input_name": declared.name})
-    layouts = [spec.layout] if spec.layout or any(shape[1:]) else ["nchw", "nhwc"]
+    layouts = [spec.layout] if spec.layout or any(shape[1:]) or len(shape) < 3 else ["nchw", "nhwc"]
     untried = spec.protocol == "kserve-v2" and spec.binary is None
     accepted: dict[str, tuple[InputSpec, Floats]] = {}
     failures = []
@@ -75,7 +90,11 @@ def _declared_input(transport: Transport, spec: ModelSpec) -> Declared | None:
         return None
     if len(inputs) > 1:
         raise refuse(f"The model has {len(inputs)} inputs. An image classifier with one is needed.")
-    return inputs[0] if inputs and len(inputs[0].shape) > 1 else None
+    # MLServer declares [-1] or [1] for an input of which it knows nothing.
+    known = [
+        each for each in inputs if len(each.shape) > 1 or (each.shape and (each.shape[0] or 0) > 1)
+    ]
+    return known[0] if known else None
 
 
 def _discover_listings(transport: Transport, spec: ModelSpec) -> FullSpec:
@@ -88,14 +107,18 @@ def _discover_listings(transport: Transport, spec: ModelSpec) -> FullSpec:
     caller = Caller(transport, found, ATTEMPTS)
     listings = caller.rows(caller.probes())
     scores = np.array([score for listing in listings for score in listing.values()])
-    if scores.min() < 0 or scores.max() > 1 or (spec.output or "").endswith("logits"):
-        raise refuse("An image endpoint's scores must be probabilities, from 0 to 1.")
+    scale = spec.score_scale or 1
+    if scores.min() < 0 or scores.max() > scale or (spec.output or "").endswith("logits"):
+        raise refuse(
+            "An image endpoint's scores must be probabilities, from 0 to 1. "
+            "If they are percentages, give spec.score_scale: 100."
+        )
     if np.isin(scores, (0, 1)).all() and spec.output is None:
         raise refuse("The endpoint answers with class labels only. Its scores are needed.")
     seen, listed = {label for listing in listings for label in listing}, min(map(len, listings))
     if spec.labels and (unknown := seen - set(spec.labels)):
         raise refuse(f"The endpoint has the label {min(unknown)[:100]!r}, which spec.labels lacks.")
-    sums = np.array([sum(listing.values()) for listing in listings])
+    sums = np.array([sum(listing.values()) for listing in listings]) / scale
     output = spec.output or ("multilabel-probabilities" if sums.max() > 1.05 else "probabilities")
     known = len(spec.labels or seen)
     short = output == "probabilities" and sums.min() < 0.98 and not spec.labels
@@ -104,6 +127,7 @@ def _discover_listings(transport: Transport, spec: ModelSpec) -> FullSpec:
     fields: dict[str, Any] = {
         "output": output,
         "decimals": _decimals(spec, scores),
+        "reading": reading_for(scores, found, Kind(output, spec.score_scale)),
         "top_k": spec.top_k or (listed if cut_off else None),
         "classes": None if cut_off and not spec.labels else known,
     }
@@ -111,9 +135,4 @@ def _discover_listings(transport: Transport, spec: ModelSpec) -> FullSpec:
 
 
 def _decimals(spec: ModelSpec, scores: Floats) -> int | None:
-    """The places to which the scores are rounded, allowing for a trip through float32."""
-    if spec.decimals is not None:
-        return spec.decimals
-    slack = 1e-7 * np.abs(scores)
-    fitting = (n for n in range(1, 7) if (np.abs(scores - scores.round(n)) <= slack).all())
-    return next((n for n in fitting if 20 * slack.max() < 10.0**-n or n < 5), None)
+    return decimals_of(scores) if spec.decimals is None else spec.decimals

@@ -30,7 +30,12 @@ def _listing(value: Any) -> dict[str, float]:
         case {"label": label} if scores := [value[key] for key in SCORE_KEYS if key in value]:
             return {str(label): float(scores[0])}
         case [dict(), *_]:
-            return {label: score for entry in value for label, score in _listing(entry).items()}
+            # Two classes may share a label, as ImageNet's cranes do. The higher score stands.
+            highest: dict[str, float] = {}
+            for entry in value:
+                for label, score in _listing(entry).items():
+                    highest[label] = max(score, highest.get(label, score))
+            return highest
         case dict() if value and all(isinstance(score, int | float) for score in value.values()):
             return {label: float(score) for label, score in value.items()}
     raise ValueError(

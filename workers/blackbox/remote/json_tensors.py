@@ -7,14 +7,16 @@ import orjson
 from numpy.typing import NDArray
 
 from schemas.models import InputSpec
+from workers.blackbox.remote import tables
 from workers.blackbox.remote.transport import Body, Reply
-from workers.blackbox.remote.wire import Declared, Wire, chosen_output, dimensions
+from workers.blackbox.remote.wire import Declared, Wire, dimensions
 
 TENSORFLOW_TYPES = {
     "DT_FLOAT": "float32",
     "DT_HALF": "float16",
     "DT_DOUBLE": "float64",
     "DT_UINT8": "uint8",
+    "DT_INT8": "int8",
 }
 
 
@@ -27,8 +29,9 @@ def encode(key: str, tensor: NDArray[Any], spec: InputSpec) -> tuple[Body, dict[
 def decode(reply: Reply, spec: InputSpec) -> list[Any]:
     """Several outputs come as an object of columns, or as one object for each image."""
     rows = orjson.loads(reply.content)["predictions"]
-    rows = chosen_output(rows, spec) if isinstance(rows, dict) else rows
-    return [chosen_output(row, spec) if isinstance(row, dict) else row for row in rows]
+    if isinstance(rows, dict):
+        rows = [dict(zip(rows, cells, strict=True)) for cells in zip(*rows.values(), strict=True)]
+    return [tables.scores_of(row, spec) if isinstance(row, dict) else row for row in rows]
 
 
 def read_signature(document: Any) -> list[Declared]:
