@@ -89,7 +89,7 @@ def admit(
     asked.require_weights(not model.url)
     if model.url:
         service.hosts.check(model.url)
-    return planning.complete(asked, model.spec), model.revision, secrets
+    return planning.budgeted(asked, model.spec)[0], model.revision, secrets
 
 
 def range_of(request: ExplanationRequest) -> SampleRange | None:

@@ -5,6 +5,7 @@ import os
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -104,8 +105,16 @@ def _open(graph: Graph, device: str) -> ort.InferenceSession:
     options = ort.SessionOptions()
     options.intra_op_num_threads = 1
     path = graph.path
-    options.add_session_config_entry(WEIGHTS_FOLDER, str(path.parent))
-    model = path.read_bytes() + graph.addition if graph.addition else path
+    model: Path | bytes = path
+    if graph.addition:  # From bytes, ONNX Runtime would not follow the links of a hub's cache.
+        model = path.read_bytes() + graph.addition
+        files = {name: np.memmap(at, mode="r") for name, at in graph.data_paths().items()}
+        options.add_session_config_entry(WEIGHTS_FOLDER, str(path.parent))
+        if files:
+            sizes = [len(data) for data in files.values()]
+            options.add_external_initializers_from_files_in_memory(
+                [*files], [*files.values()], sizes
+            )
     providers = ON_CUDA if chosen_device(device) == "cuda" else [CPU]
     try:
         session = ort.InferenceSession(model, options, providers)
