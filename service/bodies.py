@@ -13,6 +13,7 @@ from schemas import labels
 from schemas.errors import Cause, SaliqError, invalid_fields
 from schemas.limits import MAX_IMAGE_BODY_BYTES
 from schemas.text import from_base64, parse_object
+from workers.blackbox.model_files import LABELS
 
 Body = TypeVar("Body", bound=BaseModel)
 JSON_FIELDS = "options", "spec", "plan", "expected"
@@ -43,7 +44,10 @@ async def read_parts(
         parts = []
         for name, value in form.multi_items():
             if name == file_field and isinstance(value, UploadFile):
-                parts += [value] * bool(value.size)
+                if value.size or value.filename in LABELS:
+                    parts.append(value)
+            elif name == "labels" and isinstance(value, UploadFile) and value.filename:
+                fields[name] = await value.read()  # An empty file is refused below.
             elif data := await value.read() if isinstance(value, UploadFile) else value:
                 # A browser sends an empty field for one that was left blank.
                 fields[name] = parse_object(data, name) if name in JSON_FIELDS else data

@@ -129,3 +129,12 @@ def test_the_real_hubs_other_models_are_refused(api, name, words):
     assert_problem(
         api.post("/v1/models", json={"id": "m", "hub": name}), 422, "invalid-model", words
     )
+
+
+@pytest.mark.parametrize("field", ["labels", "file"])
+def test_an_empty_labels_file_in_a_form_is_refused(api, field):
+    files = [("file", ("model.onnx", toys.linear_onnx())), (field, ("labels.txt", b""))]
+    fields = {"id": f"empty-{field}", "spec": '{"preprocess": "unit"}'}
+    reply = api.post("/v1/models", data=fields, files=files)
+    assert reply.status_code == 422
+    assert "empty" in reply.json()["detail"]
