@@ -30,6 +30,9 @@ PARAMETERS = {
     "name": "cats/1.png",
     "before": "20270102120000000000-3f2b8c1d9e6a4b7c8d0e1f2a3b4c5d6e",
     "penalty": 0.1,
+    "max_outside": 0.5,
+    "max_doubtful": 0.05,
+    "max_failed": 0.01,
     "Prefer": "wait=60",
     "idempotency-key": "order-1041",
 }

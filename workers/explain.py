@@ -16,7 +16,6 @@ from workers.evidence.trust import trust
 from workers.journal import Journal
 from workers.measure import Monitor
 from workers.sources import Source, direct
-from workers.views import UNSIGNED_KINDS
 
 
 def explain(
@@ -44,7 +43,7 @@ def explain(
         saliency = planning.estimate(measured.aggregate, pixels, plan, spec)
     with stage("evaluate") if plan.evaluate else nullcontext():
         evaluation = measured.evaluate(saliency)
-    kind = UNSIGNED_KINDS.get(plan.method, saliency.kind)
+    kind = saliency.kind
     # A magnitude is the same for both of two classes, so it would show the other one's evidence.
     picture_kind: MapKind = "signed" if kind == "magnitude" and spec.classes == 2 else kind
     shown = saliency.signed if picture_kind == "signed" else saliency.map

@@ -56,9 +56,9 @@ def adjusted(read: Read, facts: Provenance, wanted: Adjustment) -> tuple[Floats,
         gradient = np.stack([solve_path(channel, [wanted.penalty])[0] for channel in arrays["leg"]])
         pixels = np.zeros((1, *facts.spec.size), np.float32)
         if signed and not run.mask:  # Only this map depends on the image.
-            pixels, _ = framing.fit(
-                images.decode(read("image"), range=facts.plan.range), facts.spec
-            )
+            whole = max(facts.result.image_size or (0,))
+            image = images.decode(read("image"), whole, range=facts.plan.range)
+            pixels, _ = framing.fit(image, facts.spec)
         values = leg.maps(gradient, pixels, run)[signed]
     scale = float(np.abs(values).max())
     if wanted.clear_only:

@@ -37,7 +37,7 @@ from workers.methods.upsampling import upsample
 
 CELLS = 56 * 56
 PAIRS = 8
-FEWEST_CALLS = 97
+FEWEST_CALLS = 96
 OPENING, MOST_OPENING_CELLS = 0.3, 400
 """The share of the budget that LEG gets, and its finest grid."""
 SEARCHED: tuple[Reference, ...] = "mean", "noise", "black"

@@ -133,4 +133,4 @@ def estimate(aggregate: Aggregate, image: Pixels, plan: Plan, canvas: Canvas) ->
     notes = foresight.notes(aggregate)
     if not notes and not u.any():
         notes = ["The map is flat: no mask was worth its penalty. Try another options.reference."]
-    return Saliency(saliency, "signed", saliency, {"statistic": u}, None, notes, perturbed)
+    return Saliency(saliency, "mask", saliency, {"statistic": u}, None, notes, perturbed)
