@@ -138,12 +138,12 @@ def test_each_flag_opens_only_its_own_release(tmp_path, model_flags, opened):
     with gate(tmp_path, *model_flags, *([opened] if opened else [])) as client:
         for flag, plan in CLOSED.items():
             if flag == opened:
-                assert np.any(release(client, budget=200, **plan)["residual_variance"])
+                assert np.any(release(client, budget=250, **plan)["residual_variance"])
             else:
                 with pytest.raises(Refused, match=flag):
-                    release(client, budget=200, **plan)
+                    release(client, budget=250, **plan)
         for method in ("leg", "rise", "lime", "kernel-shap"):
-            released = release(client, budget=200, method=method)
+            released = release(client, budget=250, method=method)
             withheld = opened != "--release-scale" or method == "kernel-shap"
             assert (np.abs(released["statistic"]).max() == 1) == withheld
             assert released["scale_withheld"] == withheld
@@ -157,8 +157,8 @@ def test_a_refused_target_costs_quota_and_one_call_and_hides_the_runners_up(tmp_
             before, messages = server.calls, set()
             for index in (second, last):
                 with pytest.raises(Refused, match="but the predicted one") as refusal:
-                    release(client, budget=200, target=f"c{index}")
+                    release(client, budget=250, target=f"c{index}")
                 messages.add(str(refusal.value))
             assert (len(messages), server.calls - before) == (1, 2)
             assert Ledger(tmp_path).all_keys()[0][1] == 2
-            assert release(client, budget=200, target=f"c{first}")["target"]["label"] == f"c{first}"
+            assert release(client, budget=250, target=f"c{first}")["target"]["label"] == f"c{first}"

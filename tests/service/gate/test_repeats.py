@@ -26,22 +26,22 @@ def private():
 
 def test_a_repeat_makes_no_model_call_even_after_a_restart(private, tmp_path):
     with gate(tmp_path, *private.flags, "--quota", 1) as client:
-        first, calls = release(client, budget=200), private.calls
-        assert (release(client, budget=200), private.calls) == (first, calls)
+        first, calls = release(client, budget=250), private.calls
+        assert (release(client, budget=250), private.calls) == (first, calls)
     with gate(tmp_path, *private.flags, key=client.key) as client:
         calls = private.calls
-        assert (release(client, budget=200), private.calls) == (first, calls)
+        assert (release(client, budget=250), private.calls) == (first, calls)
     assert len(list(Ledger(tmp_path).log())) == 1
 
 
 def test_a_kept_release_is_not_served_under_a_tighter_policy(private, tmp_path):
     opened = "--release-scale", "--release-prediction", "--release-other-classes"
     with gate(tmp_path, *private.flags, *opened, "--quota", 2) as client:
-        whole = release(client, budget=200)
-        other = {"budget": 200, "target": whole["prediction"][1]["index"]}
+        whole = release(client, budget=250)
+        other = {"budget": 250, "target": whole["prediction"][1]["index"]}
         release(client, **other)
     with gate(tmp_path, *private.flags, key=client.key) as client:
-        bare, scale = release(client, budget=200), np.abs(whole["statistic"]).max()
+        bare, scale = release(client, budget=250), np.abs(whole["statistic"]).max()
         with pytest.raises(Refused, match="but the predicted one"):
             release(client, **other)
     assert bare["prediction"] is None
@@ -51,10 +51,10 @@ def test_a_kept_release_is_not_served_under_a_tighter_policy(private, tmp_path):
 
 def test_a_kept_release_is_not_served_for_another_model_behind_the_url(private, tmp_path):
     with gate(tmp_path, *private.flags) as client:
-        first = release(client, budget=200)
+        first = release(client, budget=250)
     private.model = lambda batch: MODEL(1 - batch)
     with gate(tmp_path, *private.flags, key=client.key) as client:
-        assert release(client, budget=200)["statistic"] != first["statistic"]
+        assert release(client, budget=250)["statistic"] != first["statistic"]
 
 
 def test_each_failed_run_costs_quota(private, tmp_path):
@@ -62,8 +62,8 @@ def test_each_failed_run_costs_quota(private, tmp_path):
         private.fault = lambda _: (400, b"no")
         for _ in range(2):
             with pytest.raises(Refused, match="could not support"):
-                release(client, budget=200)
-        assert_problem(start(client, budget=200), 429, "quota-spent")
+                release(client, budget=250)
+        assert_problem(start(client, budget=250), 429, "quota-spent")
 
 
 def test_each_canceled_run_costs_quota(private, tmp_path):
@@ -87,16 +87,16 @@ def test_one_key_cannot_fill_the_line_and_keys_take_turns(private, tmp_path):
     with gate(tmp_path, *private.flags) as client:
         private.latency = 0.2
         running = f"/v1/measurements/{start(client, budget=50_000).json()['id']}"
-        replies = [start(client, budget=200, seed=seed) for seed in range(66)]
+        replies = [start(client, budget=250, seed=seed) for seed in range(66)]
         assert_problem(replies[-1], 429, "too-many-requests", "64 measurements waiting")
         ledger = Ledger(tmp_path)
         assert ledger.all_keys()[0][1] == 1 + sum(r.status_code == 202 for r in replies)
         first_key = {"Authorization": client.headers["Authorization"]}
         client.headers["Authorization"] = f"Bearer {ledger.add_key('second', 1)}"
-        assert start(client, budget=200).status_code == 202
+        assert start(client, budget=250).status_code == 202
         client.delete(running, headers=first_key)
         private.latency = 0
-        release(client, budget=200)
+        release(client, budget=250)
     assert json.loads(next(ledger.log()))["key"] == "second"
 
 
