@@ -36,7 +36,7 @@ def shared(tmp_path_factory, model_flags):
 def test_the_map_is_the_uploads_within_its_error_bars(api, uploaded, shared, options):
     """One run's error bars rest on 64 pairs, so its coverage alone varies by about 0.025."""
     gated, covered = api.remote(shared.url, **shared.spec), []
-    for seed in range(6):
+    for seed in range(18):
         done, expected = (api.explain(m, options=options, seed=seed) for m in (gated, uploaded[0]))
         ours, theirs = api.array(done, "arrays"), api.array(expected, "arrays")
         error = np.hypot(ours["standard_error"], theirs["standard_error"])

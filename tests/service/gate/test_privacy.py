@@ -134,7 +134,8 @@ def test_requests_that_differ_in_anything_share_no_draws(api, private):
     def shown(**fields):
         private.seen.clear()
         api.explain(model, **{"budget": 300, "options": {"grid": [6, 6]}} | fields)
-        return {image.tobytes() for image, _ in private.seen[1:]}
+        original, *others = (image.tobytes() for image, _ in private.seen)
+        return set(others) - {original}
 
     first = shown()
     assert len(first) > 250
