@@ -14,6 +14,8 @@ from service.gate.measurements import Measurements
 from service.gate.policy import Disclosure, Policy
 from service.gate.releases import Releaser
 from tests.support import toys
+from tests.support.endpoints import V2, endpoint
+from tests.support.processes import gate
 from workers import sources
 from workers.gate_client import COARSE, WITHOUT_SCALE
 
@@ -40,3 +42,13 @@ def test_the_reading_leaves_but_not_a_tensors_name_or_a_note_on_the_scores(api, 
     assert notes == [WITHOUT_SCALE, COARSE, READING.assumption]
     registered = api.get(f"/v1/models/{gated}").json()["spec"]["reading"]
     assert registered == READING.model_dump() | {"logits_from": None}
+
+
+def test_the_owner_and_each_result_are_told_what_was_assumed(api, tmp_path):
+    with endpoint(toys.predictor(toys.linear_onnx(toys.planted_weights() - 0.002))) as server:
+        spec = '{"preprocess": "unit", "size": [24, 24], "layout": "nchw"}'
+        with gate(tmp_path, "--model", server.url + V2, "--spec", spec) as client:
+            result = api.explain(api.remote(client.url, **client.spec), budget=300)["result"]
+            (assumption,) = (note for note in result["notes"] if "logits" in note)
+            client.process.terminate()
+            assert client.process.stdout.read() == f"{assumption}\n"
