@@ -103,19 +103,19 @@ def test_from_an_upload_to_the_overlay_its_controls_and_its_files(page, api, pla
 def test_two_classes_side_by_side_also_after_a_reload_and_from_the_list(page, api, planted):
     begin(page, api, planted)
     page.get_by_label("Compare with another").check()
-    page.get_by_label("Second method").select_option("key-mask")
+    page.get_by_label("Second method").select_option("rise")
     page.get_by_label("Second class").fill("nothing")
     press(page, "Explain")
     left, right = (page.get_by_role("article").nth(n) for n in (0, 1))
     for _ in range(2):
-        expect(right).to_contain_text("key-mask on")
+        expect(right).to_contain_text("rise on")
         assert warmth(left)[toys.PLANTED].mean() > 30 > -10 > warmth(right)[toys.PLANTED].mean()
         assert len({card.locator(".frame").bounding_box()["y"] for card in (left, right)}) == 1
         expect(right.get_by_label("Penalty")).to_be_hidden()
         page.reload()
     press(right, "Close")
     expect(page.get_by_role("article")).to_have_count(1)
-    page.get_by_label("Compare with nothing, by key-mask").first.click()
+    page.get_by_label("Compare with nothing, by rise").first.click()
     assert warmth(right).any()
 
 

@@ -118,7 +118,7 @@ def test_the_list_is_paged_newest_first(api, planted):
         ({"target": "lamb"}, "unknown-class", "'lamp'"),
         ({"contrast": 3}, "unknown-class", "0 to 2"),
         ({"target": 1, "contrast": "light"}, "invalid-request", "different classes"),
-        ({"budget": 100, "options": {"grid": [20, 20]}}, "budget-too-small", "needs 833"),
+        ({"budget": 100, "options": {"grid": [20, 20]}}, "budget-too-small", "needs 834"),
         ({"budget": 10**7}, "invalid-request", "budget"),
         ({"options": {"grid": [25, 2]}}, "invalid-request", "24 × 24"),
         ({"options": {"sigmaa": 1}}, "invalid-request", "options.sigmaa"),

@@ -1,0 +1,32 @@
+"""Models that saliq 0.1.0 registered, when it guessed their kind of output and its resolution."""
+
+from uuid import uuid4
+
+import pytest
+
+from schemas.models import Model
+from store.models import MAIN
+from tests.support import toys
+from tests.workers.blackbox.test_exports import EXPORTS, NOT_CLASS_SCORES, model
+
+
+def register(store, onnx, output, classes):
+    """Store the record as that release wrote it, with no `reading`."""
+    shape = {"size": (24, 24), "channels": 3, "layout": "nchw", "dtype": "float32"}
+    names = {"input_name": "x", "output_name": "y"}
+    spec = {"preprocess": "unit", "output": output, "classes": classes} | shape | names
+    record = Model(id=uuid4().hex, source="upload", revision=uuid4().hex, spec=spec)
+    with store.models.draft(record.revision, {MAIN: onnx}):
+        store.models.add(record)
+    return record.id
+
+
+def test_they_are_tried_again_before_anything_is_signed(cluster):
+    api = cluster.up()
+    plain = api.explain(api.model(model()), budget=300)
+    for name, guess in (("percentages", "logits"), ("int8 softmax", "probabilities")):
+        done = api.explain(register(cluster.store, EXPORTS[name][0], guess, 3), budget=300)
+        assert done["result"]["target"] == pytest.approx(plain["result"]["target"])
+        assert toys.correlation(api.array(done), api.array(plain)) > 0.999
+    age = register(cluster.store, NOT_CLASS_SCORES["an age"][0], "logits", 2)
+    assert "regression" in api.failure(age, budget=300)
