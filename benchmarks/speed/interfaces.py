@@ -4,11 +4,14 @@ import json
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
+from io import BytesIO
+from itertools import count
 from multiprocessing import get_context
 from pathlib import Path
 from uuid import uuid4
 
 import psutil
+from PIL import Image
 
 from tests.support import toys
 from tests.support.endpoints import V2, endpoint
@@ -28,6 +31,13 @@ main()"""
 
 def calls_of(result):
     return result["model_calls"] + (result["sanity"] or {"model_calls": 0})["model_calls"]
+
+
+def marked(file, number):
+    """The image with a few other pixels, so that a gate measures each copy."""
+    image = Image.open(BytesIO(file))
+    image.paste(60 * number, (0, 0, image.width // 20, image.height // 20))
+    return toys.encode(image, image.format)
 
 
 class Command:
@@ -62,6 +72,8 @@ class Http:
 
     def __init__(self, given, api, register, others=()):
         self.given, self.api, self._register = given, api, register
+        self._images = [marked(given.image, number) for number in range(AUDITED)]
+        self._seeds = count()  # A gate answers a repeated request without calling the model.
         self.model, roots = register(), [psutil.Process(p.pid) for p in (api.process, *others)]
         self._processes = [p for root in roots for p in (root, *root.children(recursive=True))]
 
@@ -70,7 +82,7 @@ class Http:
         return len(PROBES)
 
     def explain(self, **fields):
-        self.last = self.api.explain(self.model, self.given.image, **fields)
+        self.last = self.api.explain(self.model, self.given.image, seed=next(self._seeds), **fields)
         self.api.array(self.last)
         return calls_of(self.last["result"])
 
@@ -80,10 +92,11 @@ class Http:
         return 0
 
     def audit(self, **fields):
-        path = self.api.post("/v1/audits", json={"model": self.model} | fields).headers["location"]
+        request = {"model": self.model, "seed": next(self._seeds)} | fields
+        path = self.api.post("/v1/audits", json=request).headers["location"]
         jobs = [
-            self.api.post(f"{path}/images", data={"name": n}, files={"image": self.given.image})
-            for n in range(AUDITED)
+            self.api.post(f"{path}/images", data={"name": n}, files={"image": image})
+            for n, image in enumerate(self._images)
         ]
         calls = sum(calls_of(self.api.poll(job.json(), 600)["result"]) for job in jobs)
         for name in ("summary.csv", "report.html", "manifest"):
@@ -134,6 +147,7 @@ def opened(name, given, folder):
                     folder / "gate",
                     *command.model,
                     "--release-evaluation",
+                    "--release-scale",
                     "--max-budget",
                     10**6,
                     cwd=folder,
