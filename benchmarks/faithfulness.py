@@ -8,8 +8,8 @@ from rich.progress import track
 
 from benchmarks.comparison.ours import saliency_map
 from benchmarks.judge import judge, load, photographs, ratio, with_error
-from schemas.models import ModelSpec
-from service.local import open_model
+from saliq.local import open_model
+from saliq_schemas.models import ModelSpec
 
 PAPER = {"basis": "pixel", "design": "iid", "score": "probability", "sigma": 0.02, "penalty": 0.1}
 RECIPES = {

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from workers import framing, images
-from workers.methods import evaluation
+from saliq import imaging
+from saliq.checks import faithfulness
+from saliq.imaging import framing
 
 
 def photographs(folder, half):
@@ -14,7 +15,7 @@ def photographs(folder, half):
 
 def load(box, path):
     """The model's view of a photograph, and its top class."""
-    pixels, _ = framing.fit(images.decode(path.read_bytes()), box.spec)
+    pixels, _ = framing.fit(imaging.decode(path.read_bytes()), box.spec)
     return pixels, int(box(box.space.place(pixels[None])).argmax())
 
 
@@ -24,17 +25,19 @@ def scores(box, trial):
 
 
 def judge(box, pixels, top, saliency):
-    rank, figures = evaluation.ranks(np.asarray(saliency, float)), {}
-    for name, make in evaluation.MASKINGS.items():
+    rank, figures = faithfulness.ranks(np.asarray(saliency, float)), {}
+    for name, make in faithfulness.MASKINGS.items():
         leads = []
-        for row in scores(box, evaluation.sweep(rank, evaluation.KEY_SHARES, make(pixels), pixels)):
+        for row in scores(
+            box, faithfulness.sweep(rank, faithfulness.KEY_SHARES, make(pixels), pixels)
+        ):
             leads.append(row[top] - row.max())
             if leads[-1] < 0:
                 break
-        figures[name] = evaluation.key_size(np.array(leads))
+        figures[name] = faithfulness.key_size(np.array(leads))
     deletion, insertion = (
-        evaluation.area(np.array([row[top] for row in scores(box, trial)]))
-        for trial in evaluation.area_sweeps(rank, pixels)
+        faithfulness.area(np.array([row[top] for row in scores(box, trial)]))
+        for trial in faithfulness.area_sweeps(rank, pixels)
     )
     key_size = float(np.mean(list(figures.values())))
     return figures | {"key size": key_size, "deletion": deletion, "insertion": insertion}

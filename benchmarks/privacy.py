@@ -12,12 +12,13 @@ import numpy as np
 from scipy import stats
 from scipy.special import expit
 
-from schemas.models import ModelSpec
-from service.local import open_model
+from saliq import imaging
+from saliq.imaging import framing
+from saliq.local import open_model
+from saliq_schemas.models import ModelSpec
 from tests.service.gate import recoveries
 from tests.support import toys
 from tests.support.processes import gate
-from workers import framing, images
 
 MOBILENET = "mobilenet-v3-small"
 
@@ -74,7 +75,7 @@ def main():
     flags = "--model", MOBILENET, "--quota", 10**6, *flags
     with TemporaryDirectory() as state, gate(state, *flags) as client:
         for index in evenly(count, len(paths)):
-            image = images.decode(paths[index].read_bytes())
+            image = imaging.decode(paths[index].read_bytes())
             odds = toys.on_pixels(box, framing.fit(image, box.spec)[0][None])[0]
             rows.append(clues_for(recoveries.Caller(client, image), odds))
             truth.append(odds.max())

@@ -12,14 +12,14 @@ from PIL import Image, ImageOps
 from scipy.special import softmax
 
 from benchmarks.speed import PHOTO, timed
-from service.all_in_one import SAMPLE
+from saliq.models.builtin.catalogue import built_in_models
+from saliq.models.builtin.weights import built_in_onnx
+from saliq.models.preprocessing import space_of
+from saliq_service.launch.all_in_one import SAMPLE
 from tests.support import toys
 from tests.support.endpoints import IMAGE, V1, V2, Handler, endpoint, hugging_face, wiretap
 from tests.support.processes import gate, serving
 from tests.support.servers import model_server
-from workers.blackbox.built_in import built_in_onnx
-from workers.blackbox.preprocessing import space_of
-from workers.catalogue import built_in_models
 
 MOBILENET = "mobilenet-v3-small"
 LATENCY = 0.05

@@ -3,9 +3,9 @@ import os
 import pytest
 from hypothesis import settings
 
-from schemas.settings import Settings
-from service.data_folder import embedded_redis
-from store import Store
+from saliq_schemas.settings import Settings
+from saliq_service.launch.data_folder import embedded_redis
+from saliq_store import Store
 from tests.support import toys
 from tests.support.cluster import Cluster
 from tests.support.processes import serving

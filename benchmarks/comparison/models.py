@@ -5,9 +5,9 @@ from functools import cache
 
 from platformdirs import user_cache_path
 
-from schemas.models import ModelSpec
-from service.local import open_model
-from workers.methods.spaces import PIXELS
+from saliq.local import open_model
+from saliq.perturbations.spaces import PIXELS
+from saliq_schemas.models import ModelSpec
 
 TIMM = {
     "mobilenet-v3-small": "mobilenetv3_small_100.lamb_in1k",

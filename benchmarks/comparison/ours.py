@@ -1,9 +1,9 @@
 """saliq's methods, with their defaults."""
 
-from schemas.plans import Plan
-from workers import planning
-from workers.journal import Journal
-from workers.measure import measure
+from saliq import planning
+from saliq.measurement.journal import Journal
+from saliq.measurement.measure import measure
+from saliq_schemas.plans import Plan
 
 
 def explained(box, pixels, **fields):

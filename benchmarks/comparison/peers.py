@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 from scipy.special import expit
 
-from workers.methods.references import REFERENCES
+from saliq.perturbations.references import REFERENCES
 
 BATCH = 8
 

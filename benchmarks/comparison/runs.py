@@ -13,8 +13,8 @@ from rich.progress import track
 from benchmarks.comparison import ours, peers, white_box
 from benchmarks.comparison.models import Counted, black_box
 from benchmarks.judge import judge, load
-from workers.machine import usable_cores
-from workers.methods.mask_objective import SOFTEN
+from saliq.machine import usable_cores
+from saliq.methods.meaningful_perturbation.objective import SOFTEN
 
 WHITE_BOXES = "grad-cam", "autograd-mask"
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from benchmarks.comparison.models import network
-from schemas.plans import MaskOptions
-from workers.methods.mask_objective import SOFTEN, MaskObjective, Shifts
+from saliq.methods.meaningful_perturbation.objective import SOFTEN, MaskObjective, Shifts
+from saliq_schemas.plans import MaskOptions
 
 MASK_OPTIONS = MaskOptions(grid=(28, 28), shift=4)
 

@@ -2,7 +2,7 @@
 
 from time import perf_counter
 
-from service.all_in_one import SAMPLE
+from saliq_service.launch.all_in_one import SAMPLE
 
 PHOTO = SAMPLE.read_bytes()
 

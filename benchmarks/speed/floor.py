@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from benchmarks.speed import timed
-from workers.blackbox.onnx_session import CPU, ort
-from workers.machine import usable_cores
+from saliq.machine import usable_cores
+from saliq.models.onnx.session import CPU, ort
 
 
 class Bare:

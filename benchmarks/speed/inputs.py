@@ -8,10 +8,10 @@ from onnx.helper import make_node
 from PIL import Image
 
 from benchmarks.speed import PHOTO
-from service.all_in_one import SAMPLE
+from saliq.methods import METHODS
+from saliq.models.builtin.weights import built_in_onnx
+from saliq_service.launch.all_in_one import SAMPLE
 from tests.support import toys
-from workers.blackbox.built_in import built_in_onnx
-from workers.methods import METHODS
 
 
 @dataclass

@@ -13,18 +13,18 @@ from uuid import uuid4
 import psutil
 from PIL import Image
 
+from saliq.models.probing import PROBES
+from saliq.records import signing
 from tests.support import toys
 from tests.support.endpoints import V2, endpoint
 from tests.support.processes import gate, serving
-from workers.blackbox.probing import PROBES
-from workers.evidence import signing
 
 AUDITED = 4
 """Images in an audit."""
 OWN_PEAK = """import atexit, re, sys
 peak = lambda: re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]
 atexit.register(lambda: print(peak()))
-from service.cli import main
+from saliq_service.cli import main
 main()"""
 """`saliq`, and then its peak memory. What the kernel tells a parent includes the parent's own."""
 

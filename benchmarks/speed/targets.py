@@ -13,14 +13,14 @@ from scipy.special import softmax
 from benchmarks.speed import inputs, timed
 from benchmarks.speed.floor import Bare
 from benchmarks.speed.interfaces import opened
+from saliq import imaging
+from saliq.methods import METHODS
+from saliq.methods.leg.total_variation import solve_path
+from saliq.models.builtin.weights import built_in_onnx
+from saliq.perturbations.covariance import Covariance
 from tests.support import toys
 from tests.support.dense_program import DenseProgram
 from tests.support.processes import SALIQ
-from workers import images
-from workers.blackbox.built_in import built_in_onnx
-from workers.methods import METHODS
-from workers.methods.covariance import Covariance
-from workers.methods.total_variation import solve_path
 
 PAPER = {"basis": "pixel", "design": "iid", "score": "probability", "sigma": 0.02}
 PAPER |= {"grid": [28, 28], "penalty": 0.1}
@@ -81,7 +81,7 @@ def literal_paper(predict, image, draws=2000):
 def small():
     given = inputs.digits()
     bare, predict = Bare.best(given.onnx, given.shape), toys.predictor(given.onnx)
-    image = np.asarray(images.decode(given.image).convert("L")) / 255
+    image = np.asarray(imaging.decode(given.image).convert("L")) / 255
     with served(given) as way:
         literal = np.median([literal_paper(predict, image) for _ in range(3)], axis=0)
         print(

@@ -11,7 +11,7 @@ import pytest
 import yaml
 from redis import AuthenticationError, Redis
 
-from store.embedded import server_program
+from saliq_store.embedded import server_program
 from tests.support import toys
 from tests.support.processes import ROOT, Api, assert_problem, free_port, running, until
 

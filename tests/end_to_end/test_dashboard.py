@@ -11,10 +11,10 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
+from saliq.records import signing
 from tests.support import toys
 from tests.support.hub import LABELS
 from tests.support.processes import serving, until
-from workers.evidence import signing
 
 expect.set_options(timeout=60_000)
 

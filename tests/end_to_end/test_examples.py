@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from service.all_in_one import SAMPLE
-from store.embedded import conda_program
+from saliq_service.launch.all_in_one import SAMPLE
+from saliq_store.embedded import conda_program
 from tests.support import toys
 from tests.support.endpoints import endpoint
 from tests.support.hub import LABELS, save_model

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from onnx import TensorProto, helper
 
-from store.lifecycle import MOST_DEATHS
+from saliq_store.lifecycle import MOST_DEATHS
 from tests.support import faults, toys
 from tests.support.processes import LONG, assert_problem, until
 

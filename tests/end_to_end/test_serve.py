@@ -8,8 +8,8 @@ import psutil
 import pytest
 from PIL import Image
 
-from schemas.settings import Settings
-from service.all_in_one import shares
+from saliq_schemas.settings import Settings
+from saliq_service.launch.all_in_one import shares
 from tests.support.processes import saliq, serving, until
 
 

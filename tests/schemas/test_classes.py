@@ -1,7 +1,7 @@
 import pytest
 
-from schemas.classes import class_index
-from schemas.errors import SaliqError
+from saliq_schemas.classes import class_index
+from saliq_schemas.errors import SaliqError
 
 LABELS = ["tabby, tabby cat", "crane", "crane", "0"]
 

@@ -4,10 +4,10 @@ import re
 
 import pytest
 
-from schemas.endpoints import Endpoint, HostRule
-from schemas.errors import SaliqError
-from schemas.settings import Settings
-from service.app import for_address
+from saliq_schemas.endpoints import Endpoint, HostRule
+from saliq_schemas.errors import SaliqError
+from saliq_schemas.settings import Settings
+from saliq_service.api.app import for_address
 
 
 @pytest.mark.parametrize(

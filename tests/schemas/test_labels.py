@@ -1,9 +1,9 @@
 import pytest
 from pydantic import ValidationError
 
-from schemas.errors import SaliqError
-from schemas.labels import from_file
-from schemas.models import ModelSpec
+from saliq_schemas.errors import SaliqError
+from saliq_schemas.labels import from_file
+from saliq_schemas.models import ModelSpec
 
 LABELS = ["cat", "café, bar", "20 km/h"]
 

@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx2
 import pytest
 
-from service.data_folder import DataFolder
-from store import connect
-from store.keys import Keys
+from saliq_service.launch.data_folder import DataFolder
+from saliq_store import connect
+from saliq_store.keys import Keys
 from tests.support import toys
 from tests.support.processes import LONG, Api, assert_problem, saliq, serving, until
 from tests.support.receiver import receiver

@@ -10,10 +10,10 @@ import pytest
 from onnx import helper, numpy_helper
 from PIL import Image
 
+from saliq.checks.expected_region import read_mask
+from saliq.models.onnx.scrambling import scrambled
 from tests.support import toys
 from tests.support.processes import assert_problem, free_port
-from workers.blackbox.scrambling import scrambled
-from workers.evidence.outside import read_mask
 
 HOSTILE = '<script>alert("x")</script>'
 

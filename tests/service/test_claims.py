@@ -10,14 +10,14 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from schemas.evaluations import Evaluation, Figures
-from schemas.explanations import Result
-from schemas.views import Adjustment
+from saliq.checks import expected_region, trust
+from saliq.methods.interface import Saliency
+from saliq.rendering import pictures, report, views
+from saliq_schemas.evaluations import Evaluation, Figures
+from saliq_schemas.explanations import Result
+from saliq_schemas.views import Adjustment
 from tests.service.audit.twins import CORNER, OBJECT, picture, twin
 from tests.support import toys
-from workers import pictures, views
-from workers.evidence import outside, report, trust
-from workers.methods.interface import Saliency
 
 BOX = {"boxes": [[28, 28, 40, 40]]}
 
@@ -110,10 +110,12 @@ def test_only_the_order_of_a_ranking_counts():
     values = np.random.default_rng(0).permutation(10_000).reshape(100, 100).astype(float)
     covered = (values % 4 == 0) * 1.0
     for same_order in (values, values - 20_000, np.exp(values / 100)):
-        assert outside.share_outside(same_order, "rank", covered) == pytest.approx(0.75, abs=0.01)
+        assert expected_region.share_outside(same_order, "rank", covered) == pytest.approx(
+            0.75, abs=0.01
+        )
         assert pictures.heatmap(same_order, "rank") == pictures.heatmap(values, "rank")
-    assert outside.share_outside(values, "rank", (values >= 9990) * 1.0) == 0
-    assert outside.share_outside(0 * values, "rank", covered) is None
+    assert expected_region.share_outside(values, "rank", (values >= 9990) * 1.0) == 0
+    assert expected_region.share_outside(0 * values, "rank", covered) is None
 
 
 def test_a_stored_key_mask_record_that_says_signed_is_shown_as_a_ranking():

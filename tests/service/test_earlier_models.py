@@ -4,10 +4,10 @@ from uuid import uuid4
 
 import pytest
 
-from schemas.models import Model
-from store.models import MAIN
+from saliq_schemas.models import Model
+from saliq_store.models import MAIN
+from tests.library.models.test_exports import EXPORTS, NOT_CLASS_SCORES, model
 from tests.support import toys
-from tests.workers.blackbox.test_exports import EXPORTS, NOT_CLASS_SCORES, model
 
 
 def register(store, onnx, output, classes):

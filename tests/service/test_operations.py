@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from schemas.limits import MAX_IMAGE_BODY_BYTES
+from saliq_schemas.limits import MAX_IMAGE_BODY_BYTES
 from tests.support import toys
 from tests.support.processes import assert_problem, until
 

@@ -9,14 +9,14 @@ import pytest
 from cryptography.hazmat.primitives.serialization import load_pem_public_key
 from typer.testing import CliRunner
 
-from schemas.errors import SaliqError
-from schemas.pem import new_private_pem, public_pem
-from service.cli import app
+from saliq.methods import METHODS
+from saliq.records import signing
+from saliq_schemas.errors import SaliqError
+from saliq_schemas.pem import new_private_pem, public_pem
+from saliq_service.cli import app
 from tests.support import toys
 from tests.support.endpoints import V2, endpoint
 from tests.support.processes import assert_problem, gate, saliq
-from workers.evidence import signing
-from workers.methods import METHODS
 
 
 def verify(*arguments):

@@ -1,8 +1,8 @@
 import pytest
 
-from schemas.errors import SaliqError
-from schemas.explanations import Explanation, ExplanationRequest
-from store.entries import Entry, folder
+from saliq_schemas.errors import SaliqError
+from saliq_schemas.explanations import Explanation, ExplanationRequest
+from saliq_store.entries import Entry, folder
 
 
 @pytest.fixture
@@ -28,7 +28,7 @@ def test_the_server_keeps_every_write_and_opens_no_port(store):
 def test_a_job_is_json_and_has_no_time_limit(store, submit):
     submit()
     (job,) = store.queue.rq.jobs
-    assert job.data.startswith(b'["workers.jobs.take_next"')
+    assert job.data.startswith(b'["saliq_workers.jobs.take_next"')
     assert job.timeout == -1
 
 
@@ -48,7 +48,7 @@ def test_results_that_arrive_during_an_erasure_are_not_kept(store, submit, tmp_p
 def test_files_that_a_killed_process_never_recorded_are_swept_up(
     store, submit, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("store.litter.DRAFT_SECONDS", -1)
+    monkeypatch.setattr("saliq_store.orphans.DRAFT_SECONDS", -1)
     kept = submit()
     with store.litter.draft(folder("lost")):
         store.blobs.put(folder("lost"), {"image": b"private"})

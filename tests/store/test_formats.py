@@ -8,12 +8,12 @@ from zipfile import ZipFile
 import numpy as np
 import pytest
 
-from schemas.errors import SaliqError
-from store import formats
-from store.entries import record_key
+from saliq.records import signing
+from saliq_schemas.errors import SaliqError
+from saliq_store import formats
+from saliq_store.entries import record_key
 from tests.support import toys
 from tests.support.processes import until
-from workers.evidence import signing
 
 FIXTURES = Path(__file__).parent / "formats"
 

@@ -12,9 +12,9 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from schemas.errors import Cause, SaliqError
-from schemas.explanations import Explanation, ExplanationRequest, Result
-from store.entries import Entry, Lease
+from saliq_schemas.errors import Cause, SaliqError
+from saliq_schemas.explanations import Explanation, ExplanationRequest, Result
+from saliq_store.entries import Entry, Lease
 
 RESULT = Result(
     **dict.fromkeys(["contrast", "top", "r_squared", "penalty", "device"]),
@@ -127,6 +127,6 @@ class Lifecycle(RuleBasedStateMachine):
 
 
 def test_the_life_cycle(store, tmp_path, monkeypatch):
-    monkeypatch.setattr("store.lifecycle.MOST_DEATHS", DEATHS)
+    monkeypatch.setattr("saliq_store.lifecycle.MOST_DEATHS", DEATHS)
     run_state_machine_as_test(lambda: Lifecycle(store), settings=settings(stateful_step_count=40))
     assert not [path for path in (tmp_path / "blobs").rglob("*") if path.is_file()]

@@ -5,11 +5,11 @@ from uuid import uuid4
 
 import pytest
 
-from schemas.errors import SaliqError
-from service.data_folder import DataFolder
-from store import connect
-from store.blobs import Blobs
-from store.signing_keys import SigningKeys
+from saliq_schemas.errors import SaliqError
+from saliq_service.launch.data_folder import DataFolder
+from saliq_store import connect
+from saliq_store.blobs import Blobs
+from saliq_store.signing_keys import SigningKeys
 
 
 def exposed(path):

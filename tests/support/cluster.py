@@ -10,10 +10,10 @@ from tempfile import TemporaryDirectory
 import httpx2
 import psutil
 
-from schemas.settings import Settings
-from store import Store, embedded
+from saliq_schemas.settings import Settings
+from saliq_store import Store, embedded
+from saliq_workers.processes import die_with_parent
 from tests.support.processes import SALIQ, Api, free_port, until
-from workers.processes import die_with_parent
 
 
 class Cluster(ExitStack):

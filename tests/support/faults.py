@@ -10,10 +10,10 @@ from time import sleep
 import httpx2
 import psutil
 
+from saliq.methods import METHODS
 from tests.support import toys
 from tests.support.processes import until
 from tests.support.receiver import receiver
-from workers.methods import METHODS
 
 KINDS = [{"method": method, "budget": 600} for method in METHODS] + [
     {"method": "leg", "budget": 60_000},

@@ -6,9 +6,9 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from schemas.explanations import ExplanationRequest
-from schemas.models import ModelSpec
-from service import local
+from saliq import local
+from saliq_schemas.explanations import ExplanationRequest
+from saliq_schemas.models import ModelSpec
 from tests.support import toys
 
 

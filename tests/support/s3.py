@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from obstore.exceptions import BaseError
 from obstore.store import S3Store
 
-from store.embedded import conda_program
+from saliq_store.embedded import conda_program
 from tests.support.processes import free_port, running, until
 
 CREDENTIALS = {"AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": "not-a-real-secret"}

@@ -5,8 +5,8 @@ from base64 import b64encode
 
 import schemathesis
 
-from schemas.limits import MAX_BUDGET
-from service.openapi import MODEL as EXAMPLE_MODEL
+from saliq_schemas.limits import MAX_BUDGET
+from saliq_service.api.openapi import MODEL as EXAMPLE_MODEL
 from tests.support import toys
 
 

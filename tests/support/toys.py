@@ -9,14 +9,14 @@ import numpy as np
 from onnx import helper, numpy_helper
 from PIL import Image
 
-from schemas.models import FullSpec
-from schemas.plans import Plan
-from workers import planning
-from workers.blackbox.onnx_session import CPU, ort
-from workers.blackbox.outputs import chosen
-from workers.journal import Journal
-from workers.measure import measure
-from workers.methods.spaces import PIXELS
+from saliq import planning
+from saliq.measurement.journal import Journal
+from saliq.measurement.measure import measure
+from saliq.models.onnx.session import CPU, ort
+from saliq.models.outputs import chosen
+from saliq.perturbations.spaces import PIXELS
+from saliq_schemas.models import FullSpec
+from saliq_schemas.plans import Plan
 
 SIZE = 24
 PLANTED = (slice(4, 10), slice(14, 20))

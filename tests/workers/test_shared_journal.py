@@ -1,8 +1,8 @@
 import numpy as np
 
-from schemas.explanations import Explanation, ExplanationRequest
-from store.entries import Entry
-from workers.shared_journal import SharedJournal
+from saliq_schemas.explanations import Explanation, ExplanationRequest
+from saliq_store.entries import Entry
+from saliq_workers.runner.shared_journal import SharedJournal
 
 
 def test_a_job_resumes_only_from_the_scores_of_its_own_kind_of_device(store):

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 from PIL import Image
 
-from service.audit.inputs import cases
+from saliq.audits.inputs import cases
 from tests.service.audit.twins import CORNER, OBJECT, picture, rows, twin
 from tests.support import toys
 from tests.support.processes import LONG, SALIQ, assert_problem, running, saliq, until

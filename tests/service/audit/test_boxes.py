@@ -1,7 +1,7 @@
 import pytest
 
-from schemas.errors import SaliqError
-from service.audit.inputs import cases
+from saliq.audits.inputs import cases
+from saliq_schemas.errors import SaliqError
 
 CLEAN = "file,x,y,width,height\ncafé.png,1.5,2,30,40\nsub/b.png,0,0,5,6\n"
 

@@ -6,19 +6,19 @@ from threading import Event
 
 import pytest
 
-from schemas.audits import Audit as AuditRecord
-from schemas.audits import AuditImage, AuditRequest, Thresholds
-from schemas.endpoints import HostRule
-from schemas.errors import SaliqError
-from schemas.settings import Settings
-from service.audit import stored
-from service.routes import Service
-from store.audits import AuditEntry
+from saliq import imaging
+from saliq.records import signing
+from saliq_schemas.audits import Audit as AuditRecord
+from saliq_schemas.audits import AuditImage, AuditRequest, Thresholds
+from saliq_schemas.endpoints import HostRule
+from saliq_schemas.errors import SaliqError
+from saliq_schemas.settings import Settings
+from saliq_service.api import audits
+from saliq_service.api.routes import Service
+from saliq_store.audits import AuditEntry
+from saliq_workers.catalogue import find_model
 from tests.service.audit.twins import OBJECT, picture, twin
 from tests.support.processes import assert_problem, until
-from workers import images
-from workers.catalogue import find_model
-from workers.evidence import signing
 
 RIGHT, WRONG = [28, 28, 40, 40], [0, 0, 20, 20]
 LENIENT = {"max_outside": 0.5, "max_doubtful": 0.4, "max_failed": 0.9}
@@ -124,11 +124,11 @@ def test_an_odd_exception_in_the_services_decoder_costs_one_row(store, monkeypat
     begun = AuditRecord(request=AuditRequest(model=model.id))
     store.audits.add(entry := AuditEntry(audit=begun, owner="", revision=model.revision))
     for name in ("check", "decode"):
-        monkeypatch.setattr(images, name, lambda *_, **__: 1 / 0)
+        monkeypatch.setattr(imaging, name, lambda *_, **__: 1 / 0)
     service = Service(store, Settings(), HostRule([]), Event())
     with pytest.raises(SaliqError, match="could not be read"):
-        stored.add(service, entry, AuditImage(name="odd"), picture(0))
-    (row,) = stored.rows(store, begun.id, Thresholds())
+        audits.add(service, entry, AuditImage(name="odd"), picture(0))
+    (row,) = audits.rows(store, begun.id, Thresholds())
     assert (row.name, row.error) == ("odd", "The image could not be read (ZeroDivisionError).")
 
 

@@ -12,11 +12,11 @@ import pytest
 from PIL import Image
 from typer.testing import CliRunner
 
-from service.cli import app
+from saliq import imaging
+from saliq.records import signing
+from saliq_service.cli import app
 from tests.service.audit.twins import CORNER, OBJECT, picture, rows, twin
 from tests.support import toys
-from workers import images
-from workers.evidence import signing
 
 RIGHT, WRONG, MISSING = "28,28,40,40", "0,0,20,20", "500,500,9,9"
 OUT = Path("photos-audit")
@@ -154,14 +154,14 @@ def test_a_path_that_cannot_be_read_costs_one_row(honest, photos, monkeypatch):
 
 
 def test_an_odd_exception_in_decoding_costs_one_row(here, monkeypatch):
-    decode = images.decode
+    decode = imaging.decode
 
     def fragile(data, *arguments, **options):
         if data == picture(0):
             raise ZeroDivisionError("in a decoder")
         return decode(data, *arguments, **options)
 
-    monkeypatch.setattr(images, "decode", fragile)
+    monkeypatch.setattr(imaging, "decode", fragile)
     done = audit(*here, "--max-doubtful", 0)
     assert "ZeroDivisionError" in done.rows["a.png"]["error"]
     assert (done.status, done.rows["b.png"]["error"]) == (3, None)

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from service.gate.ledger import Ledger
+from saliq.methods import METHODS
+from saliq_service.gate.ledger import Ledger
 from tests.service.gate.recoveries import release, start
 from tests.support import toys
 from tests.support.endpoints import IMAGE, V2, endpoint, hugging_face
 from tests.support.processes import assert_problem, gate, saliq
-from workers.methods import METHODS
 
 MODEL = toys.predictor(toys.conv_onnx())
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from saliq.methods import METHODS
 from tests.support import toys
 from tests.support.endpoints import V2, endpoint
 from tests.support.processes import assert_problem, gate
-from workers.methods import METHODS
 
 
 @pytest.fixture(scope="module")

@@ -6,18 +6,18 @@ from threading import Thread
 
 import uvicorn
 
-from schemas.models import Reading
-from service import http_server
-from service.gate.app import create_gate_app
-from service.gate.ledger import Ledger
-from service.gate.measurements import Measurements
-from service.gate.policy import Disclosure, Policy
-from service.gate.releases import Releaser
+from saliq.measurement import sources
+from saliq.measurement.gate_client import COARSE, WITHOUT_SCALE
+from saliq_schemas.models import Reading
+from saliq_service import http_server
+from saliq_service.gate.app import create_gate_app
+from saliq_service.gate.ledger import Ledger
+from saliq_service.gate.measurements import Measurements
+from saliq_service.gate.policy import Disclosure, Policy
+from saliq_service.gate.releases import Releaser
 from tests.support import toys
 from tests.support.endpoints import V2, endpoint
 from tests.support.processes import gate
-from workers import sources
-from workers.gate_client import COARSE, WITHOUT_SCALE
 
 READING = Reading(logits_from="dense_7", bits=11, assumption="The outputs were taken for logits.")
 

@@ -5,15 +5,16 @@ import h11
 import numpy as np
 import pytest
 
-from schemas.plans import Plan
+from saliq import imaging
+from saliq.imaging import framing
+from saliq.methods import METHODS
+from saliq.methods.interface import Canvas
+from saliq.methods.leg.budget import schedule
+from saliq.methods.leg.measure import _chunks
+from saliq_schemas.plans import Plan
 from tests.support import toys
 from tests.support.endpoints import V2, endpoint, wiretap
 from tests.support.processes import ROOT, gate
-from workers import framing, images
-from workers.methods import METHODS
-from workers.methods.interface import Canvas
-from workers.methods.leg_budget import schedule
-from workers.methods.leg_measure import _chunks
 
 MODEL = toys.predictor(toys.conv_onnx())
 SPEC = {"preprocess": "unit", "size": [24, 24], "layout": "nchw", "concurrency": 1}
@@ -108,7 +109,7 @@ def test_the_sum_gives_every_score_to_whoever_knows_z_but_not_through_a_gate(api
     run = schedule(METHODS["leg"].complete(Plan(**fields), canvas), canvas)
     assert (run.probes, run.draws) == (1, 100)
     known_z = run.covariance.colour(np.vstack([c.white for c in _chunks(run, 0) if not c.check]))
-    pixels, _ = framing.fit(images.decode(toys.photo()), toys.spec_for(toys.random_image()))
+    pixels, _ = framing.fit(imaging.decode(toys.photo()), toys.spec_for(toys.random_image()))
 
     def attack(model):
         """The y that solve the system, and the true ones from the endpoint's own record."""

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 from scipy.special import logit
 
-from service.gate.ledger import Ledger
+from saliq_service.gate.ledger import Ledger
 from tests.service.gate import recoveries
 from tests.service.gate.recoveries import Caller, Refused, release
 from tests.support import toys

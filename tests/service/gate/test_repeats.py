@@ -7,7 +7,7 @@ from zipfile import ZipFile
 import numpy as np
 import pytest
 
-from service.gate.ledger import Ledger
+from saliq_service.gate.ledger import Ledger
 from tests.service.gate.recoveries import Refused, release, start
 from tests.support import toys
 from tests.support.endpoints import V2, endpoint

@@ -1,0 +1,77 @@
+"""What one signed record tells an audit, before any limit is applied."""
+
+from hashlib import sha256
+from zipfile import BadZipFile
+
+from saliq.checks import expected_region
+from saliq.records import signing
+from saliq.rendering.views import Read
+from saliq_schemas.audits import Finding, Row, image_folder
+from saliq_schemas.errors import SaliqError
+from saliq_schemas.explanations import Result
+from saliq_schemas.records import Provenance
+
+LEAST_ABOVE_ERROR_BARS = 0.5
+NOISE_WORDS = "is sampling noise", "no better than noise"
+"""A record says only in its notes that the method took its own map for noise."""
+DAMAGE = OSError, EOFError, ValueError, LookupError, TypeError, BadZipFile
+"""Reading a record or its arrays raises one of these if the file is missing or damaged."""
+
+
+def read(name: str, files: Read) -> tuple[Row, Finding]:
+    """The row has no doubts yet, because some of those depend on the limits."""
+    record = files("record")
+    statement = signing.read(record)
+    facts = Provenance(**statement.predicate)
+    result, share = facts.result, expected_region.of_record(facts, files)
+    figures = result.evaluation.map.model_dump(exclude={"key_sizes"}) if result.evaluation else {}
+    row = Row(
+        name=name,
+        label=result.target.label or f"class {result.target.index}",
+        probability=result.target.probability,
+        outside=share,
+        above_error_bars=result.trust.above_error_bars if result.trust else None,
+        explanation=facts.id,
+        model_sha256=facts.model.sha256,
+        image_sha256=statement.digests["image"],
+        record_sha256=sha256(record).hexdigest(),
+        folder=image_folder(name),
+        notes=result.notes,
+        **figures,
+    )
+    finding = Finding(
+        image_sha256=statement.digests["image"], doubts=_doubts(result), outside=share
+    )
+    return row, finding
+
+
+def lost(image_sha256: str) -> Finding:
+    """An explanation that is gone counts as doubtful, since it may have been."""
+    return Finding(image_sha256=image_sha256, doubts=["what its explanation showed is not known"])
+
+
+def in_words(error: Exception) -> str:
+    """Say why a file could not be used, without the paths of this machine."""
+    if isinstance(error, SaliqError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror
+    return f"saliq could not handle it ({type(error).__name__}: {error})"
+
+
+def _doubts(result: Result) -> list[str]:
+    trust, doubts = result.trust, []
+    above = trust.above_error_bars if trust else None
+    if result.flat:
+        doubts.append("the map is flat")
+    elif above is not None and above < LEAST_ABOVE_ERROR_BARS:
+        doubts.append("most of the map is within its error bars")
+    if any(words in note for note in result.notes for words in NOISE_WORDS):
+        doubts.append("the map is mostly noise")
+    if trust and trust.beats_random is False:
+        doubts.append("the map does not beat a random one")
+    if result.sanity and result.sanity.verdict == "failed":
+        doubts.append("the map failed the sanity check")
+    if result.sanity and result.sanity.verdict == "inconclusive":
+        doubts.append("the sanity check was inconclusive")
+    return doubts

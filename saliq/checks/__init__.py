@@ -1,0 +1,1 @@
+"""Checks on a map: how faithful, how sane and how certain it is, and where it lies."""

@@ -1,0 +1,115 @@
+"""Judging a map: replace its top pixels, a growing share at a time, and watch the model."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, get_args
+
+import numpy as np
+from scipy.special import expit
+
+from saliq.methods.interface import Floats, Objective, Pixels, Saliency, Trial
+from saliq.perturbations.bases import Probe
+from saliq.perturbations.references import blur, mean_colour
+from saliq.perturbations.spaces import Array
+from saliq.perturbations.upsampling import upsample
+from saliq_schemas.evaluations import AllCurves, Curves, Evaluation, Figures, Masking
+
+KEY_SHARES = np.concatenate([np.geomspace(0.002, 0.1, 16), np.linspace(0.1, 1, 24)[1:]])
+AREA_SHARES = np.linspace(0, 1, 33)
+CALLS = 2 * (len(get_args(Masking)) * len(KEY_SHARES) + 2 * len(AREA_SHARES))
+GREY = np.array([0.485, 0.456, 0.406], np.float32)[:, None, None]
+"""ImageNet's mean colour."""
+RANDOM_CELLS = 14
+
+MASKINGS: dict[Masking, Callable[[Pixels], Pixels]] = {
+    "black": np.zeros_like,
+    "mean": mean_colour,
+    # Other noise than any field that a method has seen.
+    "noise": lambda image: np.random.default_rng(1).random(image.shape, np.float32),
+    "white": np.ones_like,
+    "blur": blur,
+}
+
+
+def evaluate(f: Objective, image: Pixels, saliency: Saliency) -> Evaluation:
+    """The random map is smooth, as real ones are: scattered pixels would be a different test."""
+    cells = np.random.default_rng(2).standard_normal((RANDOM_CELLS, RANDOM_CELLS))
+    chance = upsample(cells, (image.shape[1], image.shape[2]), smooth=True)
+    references = {name: make(image) for name, make in MASKINGS.items()}
+    (ours, our_curves), (random, random_curves) = (
+        _judge(f, image, values, references | {"distance-100": _pushed(image, signed)})
+        for values, signed in ((saliency.map, saliency.signed), (chance, chance))
+    )
+    curves = AllCurves(
+        key_shares=KEY_SHARES.tolist(),
+        area_shares=AREA_SHARES.tolist(),
+        map=our_curves,
+        random=random_curves,
+    )
+    return Evaluation(map=ours, random=random, curves=curves)
+
+
+def _judge(
+    f: Objective, image: Pixels, values: Floats, references: dict[Masking, Pixels]
+) -> tuple[Figures, Curves]:
+    rank = ranks(values)
+    trials = [sweep(rank, KEY_SHARES, reference, image) for reference in references.values()]
+    *masked, deletion, insertion = (s for _, s in f.stream(trials + area_sweeps(rank, image)))
+    by_name = dict(zip(references, masked, strict=True))
+    sizes = {name: key_size(scores.lead) for name, scores in by_name.items()}
+    predicted = f.original.lead[0] >= 0
+    figures = Figures(
+        key_size=np.mean([sizes[name] for name in MASKINGS]) if predicted else None,
+        key_sizes=sizes if predicted else None,
+        deletion=area(deletion.log_odds),
+        insertion=area(insertion.log_odds),
+    )
+    curves = Curves(
+        log_odds={n: (s.log_odds - f.original.log_odds).tolist() for n, s in by_name.items()},
+        deletion=expit(deletion.log_odds).tolist(),
+        insertion=expit(insertion.log_odds).tolist(),
+    )
+    return figures, curves
+
+
+def ranks(values: Floats) -> Floats:
+    """For each entry, the share of entries that come before it, from the largest down."""
+    rank, order = np.empty(values.size), np.argsort(-values, axis=None)
+    if not np.diff(values.take(order)).all():  # The quick sort's order of ties varies by machine.
+        order = np.argsort(-values, axis=None, kind="stable")
+    rank[order] = np.arange(values.size) / values.size
+    return rank.reshape(values.shape)
+
+
+def sweep(rank: Floats, shares: Floats, top: Pixels, rest: Pixels) -> Trial:
+    """For each share, `top` in that many of the top pixels and `rest` in the others."""
+    placed = cache(lambda xp: xp.asarray(rank.astype(np.float32)))
+
+    def chosen(share: Array, _: object, xp: Any) -> Array:
+        return (placed(xp) < share[:, None, None]).astype(np.float32)
+
+    return Probe.toward(rest, top, enlarge=chosen).trial(shares)
+
+
+def area_sweeps(rank: Floats, image: Pixels) -> list[Trial]:
+    """Deletion to grey, and insertion into a blurred copy."""
+    grey = GREY if len(image) == len(GREY) else GREY.mean(axis=0, keepdims=True)
+    return [sweep(rank, AREA_SHARES, grey, image), sweep(rank, AREA_SHARES, image, blur(image, 5))]
+
+
+def key_size(lead: Floats) -> float:
+    """From the target's lead at the first few of `KEY_SHARES`. 1 if it is never lost."""
+    return float(KEY_SHARES[np.flatnonzero(lead < 0)].min(initial=1))
+
+
+def area(log_odds: Floats) -> float:
+    return float(np.trapezoid(expit(log_odds), AREA_SHARES))
+
+
+def _pushed(image: Pixels, signed: Floats) -> Pixels:
+    """The paper's distance-100: each pixel moved 100 levels against its gradient.
+
+    Signed evidence is the gradient times the pixel's departure from the mean colour.
+    """
+    gradient = np.sign(signed).astype(np.float32) * np.sign(image - mean_colour(image))
+    return np.asarray(np.clip(image - np.float32(100 / 255) * gradient, 0, 1))

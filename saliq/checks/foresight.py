@@ -1,0 +1,32 @@
+"""Whether an adaptive search has learnt anything: how well it foresaw each round's scores."""
+
+import numpy as np
+
+from saliq.methods.interface import FLAT_NOTE, Aggregate, Floats
+
+STANDARD_ERRORS = 3
+
+
+class Foresight:
+    def __init__(self) -> None:
+        self._agreement, self._rounds, self._pairs, self._moved = 0.0, 0, 0, False
+
+    def add(self, expected: Floats, y: Floats) -> None:
+        self._agreement += float(expected @ y / (np.linalg.norm(expected) * np.linalg.norm(y) or 1))
+        self._rounds += 1
+        self._pairs += len(y)
+        self._moved |= bool(y.any())
+
+    def aggregate(self, statistic: Floats, remaining: float | None = None) -> Aggregate:
+        """Its residual variance is the share of y's that was not foreseen."""
+        unforeseen = self._moved * (1 - max(0, self._agreement / self._rounds) ** 2)
+        return Aggregate(statistic[None], self._pairs, np.array([unforeseen]), remaining=remaining)
+
+
+def notes(aggregate: Aggregate) -> list[str]:
+    unforeseen = aggregate.residual_variance[0]
+    if not unforeseen and not aggregate.statistic.any():
+        return [FLAT_NOTE]
+    if (1 - unforeseen) * aggregate.count < STANDARD_ERRORS**2:
+        return ["The search predicted fresh scores no better than noise would: raise the budget."]
+    return []

@@ -1,0 +1,62 @@
+"""The sanity check of Adebayo et al. (2018): a map must change when the weights turn random."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+
+import numpy as np
+
+from saliq import planning
+from saliq.measurement.journal import Journal, JournalPart
+from saliq.measurement.measure import Monitor
+from saliq.measurement.sources import Source
+from saliq.methods.interface import Floats, Pixels
+from saliq_schemas.checks import SanityCheck, SanityStage
+from saliq_schemas.errors import Cause, SaliqError
+from saliq_schemas.plans import Plan
+
+STAGES = 5
+MOST_LIKENESS = 0.5
+
+
+def check(
+    copies: Iterable[tuple[int, Source]],
+    pixels: Pixels,
+    plan: Plan,
+    original: Floats,
+    journal: Journal,
+    monitor: Callable[[int, float], None],
+) -> tuple[SanityCheck, dict[int, Floats]]:
+    """The verdict, and each stage's map. The plan names its target: the copies have others."""
+    plan = planning.method_share(plan)
+    maps, calls = {}, 0
+    for stage, (layers, copy) in enumerate(copies, start=1):
+        watch: Monitor = partial(monitor, stage)
+        measured = copy.measure(pixels, plan, JournalPart(journal, f"{stage}/"), watch)
+        maps[layers] = planning.estimate(measured.aggregate, pixels, plan, copy.spec).map
+        calls += planning.calls(plan, copy.spec)
+    if not maps:
+        raise SaliqError(
+            Cause.INVALID_MODEL, "sanity_check: the model has no weights to randomise."
+        )
+    stages = [
+        SanityStage(
+            layers=layers,
+            likeness=_rank_correlation(original, each),
+            magnitude_likeness=_rank_correlation(np.abs(original), np.abs(each)),
+        )
+        for layers, each in maps.items()
+    ]
+    alike = max(abs(stages[-1].likeness), stages[-1].magnitude_likeness) > MOST_LIKENESS
+    verdict = "inconclusive" if not np.ptp(original) else "failed" if alike else "passed"
+    return SanityCheck(verdict=verdict, stages=stages, model_calls=calls), maps
+
+
+def _rank_correlation(a: Floats, b: Floats) -> float:
+    """A flat map is like no other."""
+    return float(np.corrcoef(_ranks(a), _ranks(b))[0, 1]) if np.ptp(a) and np.ptp(b) else 0.0
+
+
+def _ranks(values: Floats) -> Floats:
+    """Ties share their mean rank. SciPy's would add half a second to every start."""
+    _, group, sizes = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray((sizes.cumsum() - sizes / 2)[group.ravel()])

@@ -1,0 +1,69 @@
+"""How far to trust a map, in plain words."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from saliq.methods.interface import Floats, Saliency
+from saliq_schemas.checks import Trust
+from saliq_schemas.evaluations import Evaluation
+from saliq_schemas.explanations import Result
+
+EVERY_FIGURE = "It beats a random map on every figure."
+
+
+def clear_cells(leg: Floats, standard_error: Floats) -> NDArray[np.bool_]:
+    """Those whose 95% interval leaves out zero."""
+    return np.asarray(np.abs(leg) > 1.96 * standard_error)
+
+
+def trust(saliency: Saliency, evaluation: Evaluation | None) -> Trust:
+    above = beats = None
+    if "standard_error" in saliency.arrays:
+        weight = np.abs(saliency.arrays["leg"])
+        clear = clear_cells(weight, saliency.arrays["standard_error"])
+        above = float(weight[clear].sum() / (weight.sum() or 1))
+        noise = (
+            f"{above:.0%} of the map's weight, in {clear.mean():.0%} of its cells, "
+            "stands above its 95% error bars."
+        )
+    else:
+        noise = "This method has no error bars."
+    if evaluation:
+        beats, chance = not _lost_figures(evaluation), _comparison(evaluation)
+    else:
+        chance = "It was not compared with a random map."
+    return Trust(summary=f"{noise} {chance}", above_error_bars=above, beats_random=beats)
+
+
+def stored_summary(result: Result) -> str:
+    """Some stored records claim every figure, though the map lost under one of the maskings."""
+    summary = result.trust.summary if result.trust else ""
+    if result.evaluation:
+        return summary.replace(EVERY_FIGURE, _comparison(result.evaluation))
+    return summary
+
+
+def _lost_figures(evaluation: Evaluation) -> list[str]:
+    """These are the main figures that the map does not win. A tie is no win."""
+    ours, random = evaluation.map, evaluation.random
+    wins = {
+        "deletion": ours.deletion < random.deletion,
+        "insertion": ours.insertion > random.insertion,
+    }
+    if ours.key_size is not None and random.key_size is not None:
+        wins["key size"] = ours.key_size < random.key_size
+    return [name for name, won in wins.items() if not won]
+
+
+def _comparison(evaluation: Evaluation) -> str:
+    ours, random = evaluation.map.key_sizes or {}, evaluation.random.key_sizes or {}
+    maskings = [name for name in ours if name in random and ours[name] >= random[name]]
+    under = f"the key size under {' or '.join(maskings)} masking"
+    if lost := " or ".join(_lost_figures(evaluation)):
+        also = f", nor on {under}" if maskings else ""
+        return f"It does not beat a random map on {lost}{also}."
+    if maskings:
+        return (
+            f"It beats a random map on deletion, insertion and mean key size, but not on {under}."
+        )
+    return EVERY_FIGURE

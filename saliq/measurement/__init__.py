@@ -1,0 +1,1 @@
+"""The half of an explanation that calls the model."""

@@ -1,0 +1,157 @@
+"""The service's side of a gate: hand over an image and a plan, and get the aggregate back."""
+
+from base64 import b64encode
+from contextlib import suppress
+from typing import TypeVar
+
+import numpy as np
+import orjson
+from pydantic import BaseModel, ValidationError
+
+from saliq import planning
+from saliq.imaging import framing
+from saliq.measurement.journal import Journal
+from saliq.measurement.measure import Measurement, Monitor
+from saliq.measurement.top_k import top_only_notes
+from saliq.methods import METHODS
+from saliq.methods.interface import Aggregate, Pixels
+from saliq.models.remote.transport import ALL_ATTEMPTS, Body, RequestFailed, Transport
+from saliq_schemas.errors import TYPE_PREFIX, Cause, Problem, SaliqError
+from saliq_schemas.evaluations import Evaluation
+from saliq_schemas.explanations import Prediction
+from saliq_schemas.gate import ExplainedClass, GateInfo, MeasurementState, Release
+from saliq_schemas.models import FullSpec, ModelSpec
+from saliq_schemas.plans import Plan
+
+Document = TypeVar("Document", bound=BaseModel)
+
+WITHOUT_SCALE = "A gate withholds the values' scale, so compare them only within this map."
+COARSE = (
+    "The model's scores are coarse. A gate does not tell how often they were rounded to 0 or 1, "
+    "where the log-odds are only a bound."
+)
+RESTARTS = 3
+"""How often a measurement is asked for again after the gate has lost it."""
+
+
+class GateClient:
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+
+    def describe(self, spec: ModelSpec, attempts: int = ALL_ATTEMPTS) -> FullSpec:
+        """The gate feeds and reads its model itself, so our side deals in pixels and log-odds."""
+        info = self._call(GateInfo, "GET", "/v1/gate", attempts=attempts)
+        ours = {
+            name: getattr(spec, name) for name in ("protocol", "concurrency", "rate", "timeout")
+        }
+        return FullSpec(
+            preprocess="raw" if info.eight_bit else "unit",
+            layout="nchw",
+            dtype="uint8" if info.eight_bit else "float32",
+            output="logits",
+            **ours | info.model_dump(exclude={"eight_bit"}),
+        )
+
+    def measure(
+        self, spec: FullSpec, image: Pixels, plan: Plan, journal: Journal, monitor: Monitor
+    ) -> Measurement:
+        current = self.describe(spec)
+        if current.identity() != spec.identity():
+            raise SaliqError(
+                Cause.INVALID_MODEL, "The gate's model has changed. Register it again."
+            )
+        body = {
+            "image": b64encode(framing.unfit(image, spec)).decode(),
+            "plan": plan.model_dump(mode="json", include=set(Plan.model_fields)),
+        }
+        for _ in range(RESTARTS):
+            started = self._call(MeasurementState, "POST", "/v1/measurements", [orjson.dumps(body)])
+            if release := self._follow(started, monitor):
+                sides = (METHODS[plan.method].fineness * side for side in plan.options.shape)
+                expected = len(release.residual_variance), *sides
+                if np.shape(np.array(release.statistic, object)) != expected:
+                    raise SaliqError(Cause.ENDPOINT_FAILED, "The gate's sum does not fit the plan.")
+                return _measurement(release, _notes(release, plan, current))
+        raise SaliqError(Cause.ENDPOINT_FAILED, "The gate keeps losing the measurement.")
+
+    def _follow(self, state: MeasurementState, monitor: Monitor) -> Release | None:
+        path = f"/v1/measurements/{state.id}"
+        while state.release is None:
+            if state.error:
+                raise self._relayed(state.error)
+            try:
+                monitor(state.progress)
+            except Exception:
+                with suppress(SaliqError):
+                    self._transport.send("DELETE", self._path(path), attempts=1)
+                raise
+            try:
+                state = self._call(MeasurementState, "GET", path)
+            except SaliqError as error:
+                if error.cause != Cause.NOT_FOUND:
+                    raise
+                return None
+        return state.release
+
+    def _path(self, path: str) -> str:
+        return self._transport.path.rstrip("/") + path
+
+    def _call(
+        self,
+        kind: type[Document],
+        method: str,
+        path: str,
+        body: Body = (),
+        attempts: int = ALL_ATTEMPTS,
+    ) -> Document:
+        headers = {"content-type": "application/json"}
+        try:
+            reply = self._transport.send(method, self._path(path), body, headers, attempts)
+        except RequestFailed as failure:
+            with suppress(ValidationError):
+                problem = Problem.model_validate_json(
+                    failure.reply.content if failure.reply else ""
+                )
+                if problem.type.startswith(TYPE_PREFIX) and failure.status != 401:
+                    raise self._relayed(problem) from None
+            raise
+        try:
+            return kind.model_validate_json(reply.content)
+        except ValidationError:
+            raise self._transport.malformed(reply, "it is not a saliq gate's.") from None
+
+    def _relayed(self, problem: Problem) -> SaliqError:
+        detail = self._transport.endpoint.scrub(problem.detail)[:500]
+        return SaliqError(problem.error().cause, f"The gate says: {detail}")
+
+
+def _notes(release: Release, plan: Plan, spec: FullSpec) -> list[str]:
+    notes = top_only_notes(spec)
+    if release.scale_withheld or METHODS[plan.method].values == "shares":
+        notes.append(WITHOUT_SCALE)
+    if planning.canvas_of(spec).rounded:
+        notes.append(COARSE)
+    if spec.reading and spec.reading.assumption:
+        notes.append(spec.reading.assumption)
+    return notes
+
+
+def _measurement(release: Release, notes: list[str]) -> Measurement:
+    def predicted(explained: ExplainedClass) -> Prediction:
+        name = explained.index, explained.label
+        known = (p for p in release.prediction or [] if (p.index, p.label) == name)
+        return next(known, Prediction(**dict(explained), probability=None))
+
+    summary = release.evaluation
+    return Measurement(
+        aggregate=Aggregate(
+            np.array(release.statistic), release.count, np.array(release.residual_variance)
+        ),
+        target=predicted(release.target),
+        contrast=predicted(release.contrast) if release.contrast else None,
+        top=release.prediction,
+        device=None,
+        gate_secret_id=release.secret_id,
+        notes=notes,
+        evaluate=lambda _: Evaluation(**dict(summary), curves=None) if summary else None,
+    )

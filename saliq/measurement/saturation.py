@@ -1,0 +1,40 @@
+"""Refusing a map whose scores the model has rounded to 0 or 1 too often."""
+
+import numpy as np
+
+from saliq.methods.interface import Aggregate, Floats
+from saliq.models.outputs import floors, gives_probabilities
+from saliq.models.resolution import reading_of
+from saliq_schemas.errors import Cause, SaliqError
+from saliq_schemas.models import FullSpec
+from saliq_schemas.plans import Plan
+
+MOST_SATURATED = 0.5
+"""Up to this share of the calls, a map from 8-bit probabilities still follows the exact one."""
+NOTED = 0.01
+
+
+def check(log_odds: Floats, aggregate: Aggregate, plan: Plan, spec: FullSpec) -> list[str]:
+    """Judge the target's log-odds in all of a method's calls. Returns notes for the result."""
+    reading = reading_of(spec)
+    if not gives_probabilities(spec):
+        return []
+    if reading.step and not aggregate.statistic.any():
+        raise SaliqError(
+            Cause.MODEL_FAILED,
+            f"The target's score never moved, at the steps of {reading.step:.2g} in which the "
+            "model returns it. It needs to return finer scores or logits, or the perturbation "
+            "needs to be larger.",
+        )
+    if plan.options.score == "probability":  # That is known to within a step even at 0 and 1.
+        return []
+    limits = -np.log(floors(reading))
+    share = np.isclose(np.abs(log_odds)[:, None], limits, rtol=0, atol=1e-6).any(axis=1).mean()
+    found = f"In {share:.0%} of the calls the model rounded the target's probability to 0 or 1"
+    if share > MOST_SATURATED:
+        raise SaliqError(
+            Cause.MODEL_FAILED,
+            f"{found}, so its log-odds are unknown there. Have the model return logits or finer "
+            'probabilities, or give options.score: "probability".',
+        )
+    return [f"{found}, where its log-odds are only a bound."] if share >= NOTED else []

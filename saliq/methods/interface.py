@@ -1,0 +1,139 @@
+"""What every method takes and gives.
+
+A method has two halves. `measure` is the only one that calls the model, and boils its scores down
+to an `Aggregate`. `estimate` is pure numerics on that aggregate.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from saliq.perturbations.spaces import Array, Space
+from saliq_schemas.explanations import MapKind
+from saliq_schemas.plans import Plan
+
+Pixels = NDArray[np.float32]
+"""Images in 0..1, channels first, before the model's own normalisation."""
+
+Floats = NDArray[np.float64]
+
+FLAT_NOTE = (
+    "The map is flat: the model's score did not respond to any perturbation. "
+    "If that is because its probability rounds to 0 or 1, have it return logits."
+)
+
+
+@dataclass(frozen=True)
+class Canvas:
+    """The model's input, as far as a method must know it."""
+
+    channels: int
+    height: int
+    width: int
+    eight_bit: bool = False
+    rounded: bool = False
+    """The scores have too few decimals for a small change to show."""
+    top_only: bool = False
+    """A class has a score only while it is among the top few."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A run of perturbed images. They are composed a batch at a time, just before being scored."""
+
+    z: Floats
+    compose: Callable[[Floats, Space], Array]
+    """The images for some rows of z."""
+    images_each: int = 1
+
+    @property
+    def calls(self) -> int:
+        return len(self.z) * self.images_each
+
+
+@dataclass(frozen=True)
+class Scores:
+    """For each image of a trial, in order."""
+
+    f: Floats
+    """The number that is being explained."""
+    log_odds: Floats
+    """The target's own, whatever the plan's score and contrast."""
+    lead: Floats
+    """Positive while the model predicts the target."""
+
+
+class Objective(Protocol):
+    @property
+    def original(self) -> Scores:
+        """Of x₀, which cost one call."""
+
+    def stream(
+        self, trials: Iterable[Trial], *, adaptive: bool = False
+    ) -> Iterator[tuple[Trial, Scores]]:
+        """Each trial with its scores, in order.
+
+        The model never waits for the method, so trials are drawn ahead. If they depend on earlier
+        scores, say `adaptive`: trial n is then drawn right after n − 2 was yielded.
+        """
+
+
+@dataclass(frozen=True)
+class Aggregate:
+    statistic: Floats
+    """(1/n) Σ y·z: channels × rows × columns."""
+    count: int
+    """n, the draws behind each channel."""
+    residual_variance: Floats
+    """For each channel, the variance of the part of y that acts as noise in the statistic."""
+    r_squared: float | None = None
+    remaining: float | None = None
+    """The target's probability in the perturbed image, for a method that makes one."""
+
+
+def noise_notes(aggregate: Aggregate) -> list[str]:
+    """For a map that is the statistic itself."""
+    if not aggregate.statistic.any():
+        return [FLAT_NOTE]
+    if np.mean(aggregate.statistic**2) < 2 * aggregate.residual_variance.mean() / aggregate.count:
+        return ["Over half of the map's variance is sampling noise: raise the budget."]
+    return []
+
+
+@dataclass(frozen=True)
+class Saliency:
+    map: Floats
+    """Height × width; larger is more important."""
+    kind: MapKind
+    signed: Floats
+    """Height × width: evidence for (+) and against (−) the target."""
+    arrays: dict[str, NDArray[Any]]
+    penalty: float | None = None
+    notes: list[str] = field(default_factory=list)
+    perturbed: Pixels | None = None
+
+
+@dataclass(frozen=True)
+class Method:
+    complete: Callable[[Plan, Canvas], Plan]
+    """Fill in the defaults, or refuse a plan that cannot work."""
+    calls: Callable[[Plan, Canvas], int]
+    """The model calls that a complete plan makes, the original image's included."""
+    measure: Callable[[Objective, Pixels, Plan, Canvas], Aggregate]
+    """Given the same scores, it asks for the same trials: that is how a job resumes."""
+    estimate: Callable[[Aggregate, Pixels, Plan, Canvas], Saliency]
+    adaptive: bool = False
+    """Its trials depend on earlier scores, so workers cannot share them."""
+    fineness: int = 1
+    """The statistic's cells along one cell of the plan's grid."""
+    values: Literal["slopes", "shares", "order", "mask"] = "slopes"
+    """What the statistic holds, which decides what a gate may release of it.
+
+    slopes   They grow in proportion to the scores, and the residual variance to their square.
+    shares   They are slopes that also add up to a difference of two scores.
+    order    They are the same for scores of any scale, as long as the target leads.
+    mask     It is chosen by weighing the scores against the caller's own penalties.
+    """

@@ -1,0 +1,160 @@
+"""key-mask: an adaptive search for the order in which a model's evidence is best removed.
+
+It keeps a running sum S on a fine grid. A coarse LEG gives S its start, and orders the bulk of the
+image. Rounds of mirrored pairs then sharpen the top. A mask m keeps a pixel at 1 and replaces it
+with a reference at 0. Each pair picks a cut among the cells that S ranks highest, deletes the very
+top, and toggles the rest of the cut with a smooth random field: m ± z. With y the difference of the
+two scores, scaled to a mean square of 1 in each round,
+
+    S ← S + detail · Σ (y − a·S·z)·z / ‖z‖
+
+where a ≥ 0 is the round's best fit. Taking out what S already predicts keeps strong cells from
+leaking into all the others. `detail` favours cells with edges or texture, which have more to lose.
+
+The cuts follow the share at which the prediction changes, for each reference apart. The smaller
+that share, and the later the round, the finer the fields.
+
+Left alone, such a search ends in a few specks. So each cell last gains from its neighbours, and the
+values are spread like LEG's, in S's order. Only that order is a finding, so the map's kind is
+`rank`.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from PIL import Image
+from scipy import ndimage
+
+from saliq.checks import foresight
+from saliq.checks.faithfulness import ranks
+from saliq.methods.interface import Aggregate, Canvas, Floats, Objective, Pixels, Saliency, Trial
+from saliq.methods.leg.budget import DEPTHS, SIGMA
+from saliq.perturbations import designs, grids
+from saliq.perturbations.bases import Probe
+from saliq.perturbations.fields import between, lattice, smooth_fields
+from saliq.perturbations.references import REFERENCES, blur, reference_for
+from saliq.perturbations.upsampling import upsample
+from saliq_schemas.plans import Plan, Reference
+
+CELLS = 56 * 56
+PAIRS = 8
+FEWEST_CALLS = 96
+OPENING, MOST_OPENING_CELLS = 0.3, 400
+"""The share of the budget that LEG gets, and its finest grid."""
+SEARCHED: tuple[Reference, ...] = "mean", "noise", "black"
+"""White and blur are left out on purpose: they are the check that no masking has been learnt."""
+FIRST_SHARE, SHARES = 0.15, (0.05, 0.6)
+"""Where the prediction is first guessed to change, and the range of that guess."""
+NARROWEST_CUT, WIDEST_CUT = 0.7, (4.4, 2.2)
+"""As multiples of that share; the widest in the first round and the last."""
+SETTLED = 0.7
+"""The most of a cut that is deleted outright."""
+FIELD_SIDE, FINEST_FIELD = (12, 28), 32
+"""At a share of 0.1, in the first round and the last."""
+NEIGHBOURS, REACH = 2, 10 / 224
+"""The weight of a cell's surroundings beside its own, and their σ as a share of the image."""
+
+
+def complete(plan: Plan, canvas: Canvas) -> Plan:
+    plan = grids.complete(plan, canvas, CELLS)
+    grids.require_budget(plan, FEWEST_CALLS)
+    return plan
+
+
+def calls(plan: Plan, canvas: Canvas) -> int:
+    return 1 + _opening_calls(plan, canvas) + 2 * PAIRS * _rounds(plan, canvas)
+
+
+def _opening(plan: Plan, canvas: Canvas) -> tuple[tuple[Reference, ...], tuple[int, int]]:
+    """LEG's references, with one frame each, and its grid."""
+    pairs = int(OPENING * (plan.budget or 0) / 2)
+    names = SEARCHED[: 1 + (pairs >= 200)]
+    return names, next(grids.shaped_like(canvas, min(MOST_OPENING_CELLS, pairs // len(names))))
+
+
+def _opening_calls(plan: Plan, canvas: Canvas) -> int:
+    names, (rows, columns) = _opening(plan, canvas)
+    return 2 * len(names) * rows * columns
+
+
+def _rounds(plan: Plan, canvas: Canvas) -> int:
+    return ((plan.budget or 0) - 1 - _opening_calls(plan, canvas)) // (2 * PAIRS)
+
+
+def _coarse_leg(f: Objective, image: Pixels, plan: Plan, canvas: Canvas) -> Floats:
+    """Up to a factor. It needs no error bars, so it spends nothing on check pairs."""
+    names, grid = _opening(plan, canvas)
+    cells = grid[0] * grid[1]
+
+    def trials() -> Iterator[Trial]:
+        for turn, name in enumerate(names):
+            probe = Probe.toward(reference_for(name, image, cells), image, DEPTHS[name])
+            for white in designs.frame(designs.generator(plan.seed, 0, turn), cells, 32):
+                yield probe.trial(SIGMA["mask"] * white.reshape(-1, *grid), mirrored=True)
+
+    parts = (np.tensordot(s.f[::2] - s.f[1::2], trial.z, 1) for trial, s in f.stream(trials()))
+    return np.asarray(sum(parts))
+
+
+def measure(f: Objective, image: Pixels, plan: Plan, canvas: Canvas) -> Aggregate:
+    grid, rounds = plan.options.shape, _rounds(plan, canvas)
+    detail, coarse = _detail(image, grid), _coarse_leg(f, image, plan, canvas)
+    coarse = upsample(coarse, grid, smooth=True)
+    start = detail * coarse / (np.sqrt(np.mean(coarse**2)) or 1)
+    total = 0.3 * start
+    shares, seen = np.full(len(SEARCHED), FIRST_SHARE), foresight.Foresight()
+
+    def trials() -> Iterator[Trial]:
+        probes = {name: Probe.toward(REFERENCES[name](image), image) for name in SEARCHED}
+        for index in range(rounds):
+            rng, turn = designs.generator(plan.seed, index), index % len(SEARCHED)
+            if SEARCHED[turn] == "noise":  # New each time, so that no one field is learnt.
+                probes["noise"] = Probe.toward(rng.random(image.shape, np.float32), image)
+            yield probes[SEARCHED[turn]].trial(_masks(rng, total, shares[turn], index / rounds))
+
+    for index, (trial, scores) in enumerate(f.stream(trials(), adaptive=True)):
+        z = (trial.z[:PAIRS] - trial.z[PAIRS:]).reshape(PAIRS, -1)
+        y, expected = scores.f[:PAIRS] - scores.f[PAIRS:], z @ total.ravel()
+        seen.add(expected, y)
+        y /= np.sqrt(np.mean(y**2)) or 1
+        y -= expected * max(0, float(expected @ y)) / (expected @ expected or 1)
+        total += detail * ((y / np.maximum(np.linalg.norm(z, axis=1), 1e-12)) @ z).reshape(grid)
+        # A class that never led has no such share. It counts as gone once its odds have halved.
+        leading = f.original.lead[0] > 0
+        gone = scores.lead < 0 if leading else scores.log_odds < f.original.log_odds - np.log(2)
+        turn = index % len(SEARCHED)
+        shares[turn] = np.clip(shares[turn] * np.exp(0.6 * (1 - 2 * gone.mean())), *SHARES)
+    total += NEIGHBOURS * ndimage.gaussian_filter(total, REACH * np.sqrt(total.size))
+    if start.any():
+        total.flat[np.argsort(total, axis=None, kind="stable")] = np.sort(start, axis=None)
+    return seen.aggregate(total)
+
+
+def _masks(rng: np.random.Generator, total: Floats, share: float, stage: float) -> Floats:
+    """m + z for each pair, then m − z, at a stage of the run from 0 to 1."""
+    side = min(FINEST_FIELD, between(FIELD_SIDE, stage) * np.sqrt(0.1 / share))
+    field = smooth_fields(rng, total.shape, lattice(total.shape, side), PAIRS)
+    width, depth = rng.random((2, PAIRS, 1, 1))
+    cut = np.minimum(
+        1, share * NARROWEST_CUT * (between(WIDEST_CUT, stage) / NARROWEST_CUT) ** width
+    )
+    depth[0] = 0  # Or the very top would never be put to the test.
+    rank = ranks(total)
+    kept = rank >= cut
+    toggled = ~kept & (rank >= SETTLED * depth * cut)
+    centre, z = kept + toggled / 2, toggled * field.clip(-0.5, 0.5)
+    return np.concatenate([centre + z, centre - z])
+
+
+def _detail(image: Pixels, grid: tuple[int, int]) -> Floats:
+    """About 1 on average, and about 0.4 where the image is flat."""
+    edges = Image.fromarray(np.linalg.norm(image - blur(image, 1.5), axis=0))
+    cells = np.asarray(edges.resize(grid[::-1], Image.Resampling.BOX), float)
+    cells = ndimage.gaussian_filter(cells, 0.5)
+    return np.asarray((0.3 + cells / (cells.mean() or 1)) ** 0.7)
+
+
+def estimate(aggregate: Aggregate, image: Pixels, plan: Plan, canvas: Canvas) -> Saliency:
+    saliency = upsample(aggregate.statistic[0], (canvas.height, canvas.width), smooth=True)
+    arrays = {"statistic": aggregate.statistic}
+    return Saliency(saliency, "rank", saliency, arrays, notes=foresight.notes(aggregate))

@@ -1,0 +1,1 @@
+"""LEG, the linearly estimated gradient."""

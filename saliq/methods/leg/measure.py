@@ -1,0 +1,105 @@
+"""LEG's measuring half: stream perturbations z through the model into b = (1/n) Σ y·z.
+
+With the orthogonal design y = (f(centre + z) − f(centre − z)) / 2. With the paper's independent
+draws y = f(centre + z) − f(centre).
+"""
+
+from collections import deque
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from saliq.methods.interface import Aggregate, Canvas, Floats, Objective, Pixels, Trial
+from saliq.methods.leg.budget import Schedule, schedule
+from saliq.perturbations import designs
+from saliq.perturbations.bases import mask_probes, pixel_probes
+from saliq_schemas.plans import Plan
+
+CHUNK_DRAWS = 64
+FRAME, IID, CHECK = range(3)
+
+
+class Chunk(NamedTuple):
+    """Chunks are summed in a fixed order, whatever the batch size."""
+
+    probe: int
+    white: Floats
+    """Draws of covariance I."""
+    check: bool = False
+
+
+def margin(run: Schedule, canvas: Canvas) -> float:
+    """How far x₀ is pulled in from black and white, so that an 8-bit input seldom clips a pair.
+
+    A cell's standard deviation is at most 2σ, so on pure white one pair in eight still touches the
+    limit. A wider margin moves x₀ so far that the map changes more than it does by that clipping.
+    """
+    return min(0.5, 3 * run.sigma) if canvas.eight_bit and not run.mask else 0.0
+
+
+def measure(f: Objective, image: Pixels, plan: Plan, canvas: Canvas) -> Aggregate:
+    run = schedule(plan, canvas)
+    covariance = run.covariance
+    if run.mask:
+        probes = mask_probes(image, run.depths, run.cells)
+    else:
+        probes = pixel_probes(image, margin(run, canvas))
+    centres = np.repeat(f.original.f, run.probes)
+    if run.moved and not run.mirrored:
+        still = (probe.trial(np.zeros((1, *run.grid))) for probe in probes)
+        centres = np.concatenate([scores.f for _, scores in f.stream(still)])
+
+    under_way: deque[tuple[int, bool]] = deque()
+
+    def trial(chunk: Chunk) -> Trial:
+        under_way.append((chunk.probe, chunk.check))
+        return probes[chunk.probe].trial(covariance.colour(chunk.white), mirrored=run.mirrored)
+
+    sum_yz, sum_yy = np.zeros((run.probes, *run.grid)), np.zeros(run.probes)
+    residuals = np.zeros((run.probes, run.checks))
+    for drawn, scores in f.stream(map(trial, _chunks(run, plan.seed))):
+        at, check = under_way.popleft()
+        y = (scores.f[::2] - scores.f[1::2]) / 2 if run.mirrored else scores.f - centres[at]
+        if check:
+            fit = covariance.solve(sum_yz[at] / run.draws)
+            residuals[at] = y - np.einsum("nij,ij->n", drawn.z, fit)
+        else:
+            sum_yz[at] += np.einsum("n,nij->ij", y, drawn.z)
+            sum_yy[at] += y @ y
+    return _aggregate(run, sum_yz / run.draws, sum_yy / run.draws, residuals)
+
+
+def _chunks(run: Schedule, seed: int) -> Iterator[Chunk]:
+    for probe in range(run.probes):
+        if run.mirrored:
+            for frame in range(run.draws // run.cells):
+                rng = designs.generator(seed, FRAME, probe, frame)
+                yield from (Chunk(probe, w) for w in designs.frame(rng, run.cells, CHUNK_DRAWS))
+            rng = designs.generator(seed, CHECK, probe)
+            yield Chunk(probe, designs.fresh_rows(rng, run.cells, run.checks), check=True)
+        else:
+            for start in range(0, run.draws, CHUNK_DRAWS):
+                shape = min(CHUNK_DRAWS, run.draws - start), run.cells
+                yield Chunk(
+                    probe, designs.generator(seed, IID, probe, start).standard_normal(shape)
+                )
+
+
+def _aggregate(run: Schedule, statistic: Floats, power: Floats, residuals: Floats) -> Aggregate:
+    leg = run.covariance.solve(statistic)
+    if run.mirrored:
+        frames = run.draws // run.cells
+        # A fresh pair's residual also holds the fit's own error, 1/F of the noise.
+        noise = np.mean(residuals**2, axis=1) * frames / (frames + 1)
+        unexplained = noise.sum()
+    else:
+        noise = power
+        # bᵀΣ⁻¹b overstates the linear part's variance by p/n times E[y²].
+        unexplained = power.sum() * (1 + run.cells / run.draws) - np.sum(statistic * leg)
+    r_squared = float(np.clip(1 - unexplained / power.sum(), 0, 1)) if power.any() else None
+    if run.mask:
+        return Aggregate(
+            statistic.mean(axis=0)[None], run.draws * run.probes, noise.mean()[None], r_squared
+        )
+    return Aggregate(statistic, run.draws, noise, r_squared)

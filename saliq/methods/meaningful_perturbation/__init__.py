@@ -1,0 +1,1 @@
+"""Meaningful perturbation: a search for one smooth mask."""

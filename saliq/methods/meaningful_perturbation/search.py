@@ -1,0 +1,137 @@
+"""Meaningful perturbation without gradients. `mask_objective` says what is minimised.
+
+Each round scores the mask u and mirrored pairs u ± z of smooth random fields, coarse at first and
+finer later. Their differences correct a running gradient g of the log-odds ℓ:
+
+    g ← g + rate · Σ (Δℓ − g·Δu)·Δu / ‖Δu‖²
+
+u then takes a few steps on the objective, with ℓ replaced by the line that g gives. The penalties
+are known exactly, so no call is spent on them. Last, a few strengths of u are scored under several
+shifts, and the best is the answer.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import ndimage
+from scipy.special import expit
+
+from saliq.checks import foresight
+from saliq.methods.interface import Aggregate, Canvas, Floats, Objective, Pixels, Saliency, Trial
+from saliq.methods.meaningful_perturbation.objective import SOFTEN, MaskObjective, Shifts
+from saliq.perturbations import designs, grids
+from saliq.perturbations.fields import between, lattice, smooth_fields
+from saliq_schemas.plans import MaskOptions, Plan
+
+CELLS = 28 * 28
+SHIFT = 4 / 224
+"""As a share of the input's shorter side."""
+ROUNDS = 16, 32
+"""The calls in a round, on a small budget and on a large one, where they cost less to manage."""
+LARGE_BUDGET = 1500
+FEWEST_CALLS = 89
+STRENGTHS = np.array([0.85, 1, 1.15, 1.35, 1.7, 3])
+FINAL_SHIFTS = 4
+CLOSING = len(STRENGTHS) * FINAL_SHIFTS + 1
+START = 0.5
+STEPS = 2
+NOISE = 0.3
+"""By the last round, as a share of g's largest entry."""
+STEEP = 4
+"""Slopes are measured in this many λ₁ at most, and cut off at as many of those units."""
+
+# Each of these goes from its first value to its last over the run.
+FIELD_SIDE = 5, 14
+AMPLITUDE = 0.4, 0.2
+ELSEWHERE = 1, 0.1
+"""The field's strength far from the mask."""
+RATE = 0.5, 0.25
+"""For seven pairs. More would overshoot together."""
+STRIDE = 4, 1
+"""A step's largest change to a cell, times the number of steps."""
+
+
+def complete(plan: Plan, canvas: Canvas) -> Plan:
+    plan = grids.complete(plan, canvas, CELLS)
+    grids.require_budget(plan, FEWEST_CALLS)
+    if plan.options_as(MaskOptions).shift is None:
+        shift = min(64, round(SHIFT * min(canvas.height, canvas.width)))
+        plan.options = plan.options.model_copy(update={"shift": shift})
+    return plan
+
+
+def calls(plan: Plan, canvas: Canvas) -> int:
+    return 1 + _rounds(plan) * _round(plan) + CLOSING
+
+
+def _rounds(plan: Plan) -> int:
+    return ((plan.budget or 0) - 1 - CLOSING) // _round(plan)
+
+
+def _round(plan: Plan) -> int:
+    return ROUNDS[(plan.budget or 0) >= LARGE_BUDGET]
+
+
+def measure(f: Objective, image: Pixels, plan: Plan, canvas: Canvas) -> Aggregate:
+    options, rounds = plan.options_as(MaskOptions), _rounds(plan)
+    goal, shifts = MaskObjective(options, f.original.f[0]), Shifts(image, options)
+    u, g = np.full(options.shape, START), np.zeros(options.shape)
+    momentum, seen = np.zeros_like(u), foresight.Foresight()
+
+    def trials() -> Iterator[Trial]:
+        for index in range(rounds):
+            rng = designs.generator(plan.seed, index)
+            z = _fields(rng, u, index / rounds, _round(plan) // 2)
+            yield shifts.random(rng).trial(np.concatenate([u + z, u - z]).clip(0, 1))
+
+    for index, (trial, scores) in enumerate(f.stream(trials(), adaptive=True)):
+        stage = index / rounds
+        (plus, minus), (high, low) = np.split(trial.z, 2), np.split(scores.f, 2)
+        change, y = (plus - minus)[1:], (high - low)[1:]
+        expected = np.tensordot(change, g, 2)
+        seen.add(expected, y)
+        weights = (y - expected) / np.maximum(np.sum(change**2, axis=(1, 2)), 1e-12)
+        g += between(RATE, stage) * np.sqrt(7 / len(y)) * np.tensordot(weights, change, 1)
+        # Where g is no more than its own noise, the penalties alone decide.
+        trusted = g * (np.abs(g) > NOISE * stage * np.abs(g).max())
+        for _ in range(STEPS):
+            line = high[0] + np.vdot(g, u - plus[0])
+            # A small loss is nearly its own slope. A large one's slope would vanish.
+            slope = goal.sign * np.minimum(1, goal.loss(line)) * trusted + goal.penalty_gradient(u)
+            scale = min(np.sqrt(np.mean(slope**2)), STEEP * options.l1 or np.inf) or 1
+            momentum = 0.7 * momentum + np.clip(slope / scale, -STEEP, STEEP)
+            u = np.clip(u - between(STRIDE, stage) / (rounds * STEPS) * momentum, 0, 1)
+
+    u = _best_strength(f, goal, shifts, u, designs.generator(plan.seed, rounds))
+    ((_, last),) = f.stream([shifts.none().trial(u[None])])
+    return seen.aggregate(u, remaining=float(expit(last.log_odds[0])))
+
+
+def _fields(rng: np.random.Generator, u: Floats, stage: float, count: int) -> Floats:
+    """The first is zero, and scores u itself."""
+    z = smooth_fields(rng, u.shape, lattice(u.shape, between(FIELD_SIDE, stage)), count)
+    z[0] = 0
+    near = ndimage.uniform_filter(u, 5)
+    focus = np.maximum(between(ELSEWHERE, stage), np.minimum(1, 3 * near))
+    return np.asarray(np.clip(2 * z, -1, 1) * between(AMPLITUDE, stage) * focus)
+
+
+def _best_strength(
+    f: Objective, goal: MaskObjective, shifts: Shifts, u: Floats, rng: np.random.Generator
+) -> Floats:
+    masks = np.minimum(1, STRENGTHS[:, None, None] * u)
+    trials = (shifts.random(rng).trial(masks) for _ in range(FINAL_SHIFTS))
+    losses = np.mean([goal.loss(scores.f) for _, scores in f.stream(trials)], axis=0)
+    totals = losses + [goal.penalty(mask) for mask in masks]
+    # An empty mask has a loss of 1 at most, and needs no call to tell.
+    return np.asarray(masks[totals.argmin()] * (totals.min() < 1))
+
+
+def estimate(aggregate: Aggregate, image: Pixels, plan: Plan, canvas: Canvas) -> Saliency:
+    u = aggregate.statistic
+    saliency = SOFTEN(u, (canvas.height, canvas.width), np)[0]
+    perturbed = Shifts(image, plan.options_as(MaskOptions)).none().compose(u)[0].clip(0, 1)
+    notes = foresight.notes(aggregate)
+    if not notes and not u.any():
+        notes = ["The map is flat: no mask was worth its penalty. Try another options.reference."]
+    return Saliency(saliency, "mask", saliency, {"statistic": u}, None, notes, perturbed)

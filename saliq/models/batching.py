@@ -1,0 +1,29 @@
+"""Cutting a tensor into the batches that a model takes."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from saliq_schemas.models import InputSpec
+
+Rows = TypeVar("Rows", NDArray[Any], list[Any])
+
+
+def suitable_batch(spec: InputSpec, at_224: int) -> int:
+    """An even number of images, with about the pixels of `at_224` images of 224 × 224."""
+    fitting = at_224 * 224 * 224 // (spec.size[0] * spec.size[1])
+    return min(128, max(2, fitting // 2 * 2))
+
+
+def in_batches(
+    run: Callable[[NDArray[Any]], Rows], tensor: NDArray[Any], size: int, *, pad: bool
+) -> list[Rows]:
+    """`run` on each batch. With `pad`, repeats fill a short one, and their rows are dropped."""
+    parts = []
+    for start in range(0, len(tensor), size):
+        batch = tensor[start : start + size]
+        count = len(batch)
+        parts.append(run(batch[np.arange(size) % count] if pad and count < size else batch)[:count])
+    return parts

@@ -1,0 +1,27 @@
+"""A black box: a batch of images in, a batch of class scores out."""
+
+from typing import Protocol
+
+from saliq.methods.interface import Floats
+from saliq.perturbations.spaces import Array, Space
+
+
+class BlackBox(Protocol):
+    @property
+    def batch_size(self) -> int:
+        """The images a call that suit it best."""
+
+    @property
+    def concurrency(self) -> int:
+        """The calls that it can usefully take at once, from as many threads."""
+
+    @property
+    def device(self) -> str | None:
+        """Where the model really runs, if that is known."""
+
+    @property
+    def space(self) -> Space:
+        """Where and in which units it wants its images."""
+
+    def __call__(self, images: Array, classes: list[int] | None = None) -> Floats:
+        """Log-odds, images × classes, as `outputs.chosen` picks them. It may overwrite `images`."""

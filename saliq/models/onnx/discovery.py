@@ -1,0 +1,81 @@
+"""Completing an ONNX model's spec, from its graph and from how it answers test images."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+from scipy.special import expit, softmax
+
+from saliq.measurement import repeats
+from saliq.methods.interface import Floats
+from saliq.models.files import configs
+from saliq.models.onnx.graph_ends import Head
+from saliq.models.onnx.session import Session
+from saliq.models.onnx.signatures import read_signature
+from saliq.models.output_kinds import Kind, kind_of
+from saliq.models.outputs import read_scores
+from saliq.models.preprocessing import as_input, space_of
+from saliq.models.probing import full_spec, probe_images, refuse
+from saliq.perturbations.spaces import Array
+from saliq_schemas.errors import SaliqError
+from saliq_schemas.models import FullSpec, InputSpec, ModelSpec, Output
+
+TRIES = 5
+"""How often a graph with a random operator must give the test images the same scores."""
+
+
+def discover(session: Session, stated: ModelSpec, config_files: Mapping[str, Path]) -> FullSpec:
+    graph = session.graph
+    wanted, multilabel = configs.with_configs(stated, config_files, graph.metadata)
+    spec = read_signature(session.inputs, session.outputs, graph, wanted)
+    head = graph.heads[spec.output_name or ""]
+    spec.labels = spec.labels or head.labels
+    tensor, batch = as_input(space_of(spec).place(probe_images(spec)), spec), spec.fixed_batch or 1
+    scores, logits_from = session.scores(tensor, spec, head.scores, batch), None
+    kind = _activation_kind(head, scores, spec)
+    if kind and head.activation:
+        with suppress(SaliqError):  # The tensors may not have a row for each image.
+            logits, shares = (session.scores(tensor, spec, n, batch) for n in head.activation)
+            made = softmax(logits, axis=1) if head.operator == "Softmax" else expit(logits)
+            if graph.random or np.allclose(made, shares, atol=0.02):
+                scores, logits_from = logits, head.activation[0]
+    if not (kind and logits_from):
+        kind = kind_of(scores, spec, head.operator)
+    if multilabel and not stated.output and kind.output == "logits":
+        kind = Kind("multilabel-logits")
+    full, source = full_spec(spec, scores, kind, logits_from), logits_from or head.scores
+    if graph.half and full.reading:  # Its outputs may be cast to float32.
+        full.reading.bits = min(full.reading.bits, 11)
+    for _ in range(TRIES if graph.random else 0):
+        again = session.scores(tensor, spec, source, batch)
+        if not repeats.alike(read_scores(scores, full), read_scores(again, full), full):
+            raise refuse(repeats.RANDOM)
+    if not spec.fixed_batch and not _same_in_a_batch(session, tensor, spec, source, scores):
+        full.fixed_batch = 1
+    return full
+
+
+def _activation_kind(head: Head, scores: Floats, spec: InputSpec) -> Kind | None:
+    """The kind that a final softmax or sigmoid gives, unless the spec reads it otherwise."""
+    single = scores.shape[1] == 1
+    output: Output
+    if head.operator == "Softmax" and not single:
+        output = "probabilities"
+    elif head.operator == "Sigmoid" and (scores.max() <= 1 or spec.score_scale):
+        output = "probabilities" if single else "multilabel-probabilities"
+    else:
+        return None
+    return Kind(output, spec.score_scale) if spec.output in (None, output) else None
+
+
+def _same_in_a_batch(
+    session: Session, tensor: Array, spec: InputSpec, source: str, alone: Floats
+) -> bool:
+    """Not if a Reshape has the batch written into it, or quantisation scales by the batch."""
+    try:
+        together = session.scores(tensor, spec, source, len(tensor))
+    except SaliqError:
+        return False
+    slack = (1e-2 if session.graph.half else 1e-4) * np.abs(alone).max()
+    return together.shape == alone.shape and np.allclose(together, alone, 0, slack)

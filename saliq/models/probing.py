@@ -1,0 +1,62 @@
+"""Completing a spec from how a model answers test images."""
+
+import numpy as np
+
+from saliq.methods.interface import Floats, Pixels
+from saliq.models.output_kinds import Kind
+from saliq.models.outputs import read_scores
+from saliq.models.resolution import bits_of, step_of
+from saliq.perturbations.upsampling import upsample
+from saliq_schemas.errors import Cause, SaliqError
+from saliq_schemas.models import FullSpec, InputSpec, Reading
+
+PROBES = [(2, 0, 0.2), (2, 0.8, 1), (2, 0, 1), (4, 0, 1), (16, 0, 1), (128, 0, 1)]
+"""The cells a side, and the darkest and lightest value, of each test image."""
+
+
+def refuse(detail: str) -> SaliqError:
+    return SaliqError(Cause.INVALID_MODEL, detail)
+
+
+def probe_images(spec: InputSpec) -> Pixels:
+    """Dark, light, and random colour fields from coarse to fine."""
+    rng = np.random.default_rng(0)
+    fields = (rng.uniform(low, high, (spec.channels, n, n)) for n, low, high in PROBES)
+    return np.stack([upsample(f, spec.size, smooth=True) for f in fields], dtype=np.float32)
+
+
+def reading_for(
+    scores: Floats, spec: InputSpec, kind: Kind, logits_from: str | None = None
+) -> Reading:
+    """Work out the resolution of the test images' scores, whatever their source."""
+    step, bits = step_of(scores), bits_of(scores)
+    if kind.output.endswith("probabilities") and not logits_from:
+        step /= kind.score_scale or 1
+        if step == 1:  # They are all 0 or 1, which shows nothing of the values between.
+            step, bits = 0, 24
+        if bits < 24 and step < 2.0**-9:  # Those are a float's own steps, which shrink near 0.
+            step = 0
+    if spec.decimals is not None:
+        step = max(step, 10.0**-spec.decimals / (kind.score_scale or 1))
+    return Reading(logits_from=logits_from, step=step, bits=bits, assumption=kind.assumption)
+
+
+def full_spec(
+    spec: InputSpec, scores: Floats, kind: Kind, logits_from: str | None = None
+) -> FullSpec:
+    """Add the classes and how to read them. With `logits_from`, `scores` are that tensor's."""
+    labels, classes = spec.labels, max(2, scores.shape[1])
+    if labels and len(labels) == scores.shape[1] == 1:
+        labels = [f"not {labels[0]}", labels[0]]
+    if labels is not None and len(labels) != classes:
+        raise refuse(f"spec.labels has {len(labels)} entries, for {classes} classes.")
+    found = {
+        "output": kind.output,
+        "score_scale": kind.score_scale,
+        "classes": classes,
+        "labels": labels,
+        "reading": reading_for(scores, spec, kind, logits_from),
+    }
+    full = FullSpec(**dict(spec) | found)
+    read_scores(scores, full)  # It refuses probabilities that are out of range.
+    return full

@@ -1,0 +1,71 @@
+"""An endpoint as a black box."""
+
+from threading import Lock
+
+import numpy as np
+
+from saliq.methods.interface import Floats, Pixels
+from saliq.models.outputs import BELOW_ONE, as_scores, chosen, log_odds, read_scores
+from saliq.models.remote.caller import Caller
+from saliq.models.resolution import reading_of
+from saliq_schemas.errors import Cause, SaliqError
+from saliq_schemas.models import FullSpec, Output
+
+
+def exact_pair(classes: int | None, output: Output) -> bool:
+    """Of two classes, the one that is not listed has exactly the rest."""
+    return classes == 2 and output == "probabilities"
+
+
+class _Remote:
+    device = None
+
+    def __init__(self, caller: Caller, spec: FullSpec) -> None:
+        self.batch_size, self.concurrency = caller.batch_size, caller.concurrency
+        self._caller, self._spec, self.space = caller, spec, caller.space
+
+
+class TensorBox(_Remote):
+    """It answers with every class's score."""
+
+    def __call__(self, images: Pixels, classes: list[int] | None = None) -> Floats:
+        scores, spec = self._caller.scores(images), self._spec
+        if (found := max(2, scores.shape[1])) != spec.classes:
+            raise SaliqError(
+                Cause.ENDPOINT_FAILED,
+                f"The endpoint now has {found} classes, where it had {spec.classes}. "
+                "Register it again.",
+            )
+        return read_scores(scores, spec, classes)
+
+
+class ListingBox(_Remote):
+    """It lists probabilities by label, perhaps only the top few.
+
+    A class that is not listed gets the highest probability that it can have. That bound meets the
+    true value where the class drops out, so the score has no jump there.
+    """
+
+    def __init__(self, caller: Caller, spec: FullSpec, labels: list[str]) -> None:
+        super().__init__(caller, spec)
+        self._labels, self._lock = labels, Lock()
+        self.bounded = np.zeros(len(labels), int)
+        """For each class, how often only a bound was known."""
+
+    def __call__(self, images: Pixels, classes: list[int] | None = None) -> Floats:
+        return chosen(self.read(self._caller.rows(images)), classes)
+
+    def read(self, listings: list[dict[str, float]]) -> Floats:
+        scores = np.array([[row.get(label, np.nan) for label in self._labels] for row in listings])
+        scale = self._spec.score_scale or 1
+        scores, missing = scores / scale, np.isnan(scores)
+        bounds = np.array([min(row.values()) for row in listings]) / scale
+        if self._spec.output == "probabilities":
+            rest = np.array([max(BELOW_ONE, 1 - sum(row.values()) / scale) for row in listings])
+            bounds = np.minimum(bounds, rest)
+        if not exact_pair(self._spec.classes, self._spec.output):
+            with self._lock:
+                self.bounded += missing.sum(axis=0)
+        scores = as_scores(np.where(missing, bounds[:, None], scores), len(listings))
+        odds = log_odds(scores, "multilabel-probabilities", reading_of(self._spec))
+        return odds[:, -len(self._labels) :]  # A lone label is not the second of two classes.

@@ -1,0 +1,1 @@
+"""The random changes that methods make to an image."""

@@ -1,0 +1,57 @@
+"""The covariance Σ of a perturbation on a grid. The orthonormal 2-D DCT-II diagonalises it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import fft
+
+from saliq.methods.interface import Floats
+
+
+@dataclass(frozen=True)
+class Covariance:
+    eigenvalues: Floats
+    """Rows × columns, in DCT order."""
+
+    @classmethod
+    def white(cls, grid: tuple[int, int], sigma: float) -> "Covariance":
+        """Σ = σ²I."""
+        return cls(np.full(grid, sigma**2))
+
+    @classmethod
+    def laplacian(cls, grid: tuple[int, int], sigma: float) -> "Covariance":
+        """The paper's Σ = σ²(DᵀD + 11ᵀ/p)."""
+        rows, columns = (2 - 2 * np.cos(np.pi * np.arange(n) / n) for n in grid)
+        eigenvalues = np.add.outer(rows, columns)
+        eigenvalues[0, 0] = 1
+        return cls(sigma**2 * eigenvalues)
+
+    def colour(self, white: Floats) -> Floats:
+        """Turn draws of covariance I (n × p) into draws of covariance Σ (n × rows × columns)."""
+        scaled: Floats = white.reshape(-1, *self.eigenvalues.shape) * np.sqrt(self.eigenvalues)
+        # For σ²I a rotation would change nothing but lose the bound on the entries.
+        return _from_dct(scaled) if np.ptp(self.eigenvalues) else scaled
+
+    def solve(self, b: Floats) -> Floats:
+        """Σ⁻¹b, over the last two axes."""
+        return _from_dct(fft.dctn(b, axes=(-2, -1), norm="ortho") / self.eigenvalues)
+
+    def cell_precision(self) -> Floats:
+        """diag(Σ⁻¹), rows × columns."""
+        return self._diagonal(*self._eigenvectors())
+
+    def edge_precision(self) -> Floats:
+        """diag(DΣ⁻¹Dᵀ), one entry for each pair of neighbours."""
+        rows, columns = self._eigenvectors()
+        parts = self._diagonal(np.diff(rows), columns), self._diagonal(rows, np.diff(columns))
+        return np.concatenate([part.ravel() for part in parts])
+
+    def _eigenvectors(self) -> list[Floats]:
+        return [fft.dct(np.eye(n), axis=0, norm="ortho") for n in self.eigenvalues.shape]
+
+    def _diagonal(self, rows: Floats, columns: Floats) -> Floats:
+        return (rows**2).T @ (1 / self.eigenvalues) @ columns**2
+
+
+def _from_dct(coefficients: Floats) -> Floats:
+    return np.asarray(fft.idctn(coefficients, axes=(-2, -1), norm="ortho"))

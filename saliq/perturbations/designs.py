@@ -1,0 +1,42 @@
+"""Random directions with covariance I. Each is named by a key, so none depends on another."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+import numpy as np
+
+from saliq.methods.interface import Floats
+
+
+def generator(seed: int, *key: int) -> np.random.Generator:
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))
+
+
+def frame(rng: np.random.Generator, cells: int, at_once: int) -> Iterator[Floats]:
+    """A random p × p orthogonal matrix whose rows have length √p, some rows at a time.
+
+    It is the Hartley transform's matrix with its rows and columns shuffled and its columns' signs
+    flipped at random: orthogonal for every p, with no entry above √2, and with no need to hold it
+    whole.
+    """
+    frequencies, positions = (rng.permutation(cells).astype(np.uint32) for _ in range(2))
+    flips = signs(rng, cells)
+    for start in range(0, cells, at_once):
+        phases = frequencies[start : start + at_once, None] * positions
+        phases -= phases // cells * cells  # Several times as quick as %.
+        yield _cas(cells).take(phases) * flips
+
+
+def signs(rng: np.random.Generator, shape: int | tuple[int, ...]) -> Floats:
+    return 2.0 * rng.integers(2, size=shape) - 1
+
+
+@lru_cache(maxsize=8)
+def _cas(cells: int) -> Floats:
+    angles = 2 * np.pi * np.arange(cells) / cells
+    return np.cos(angles) + np.sin(angles)
+
+
+def fresh_rows(rng: np.random.Generator, cells: int, count: int) -> Floats:
+    """Rows of `count` independent frames, one from each."""
+    return np.concatenate([next(frame(rng, cells, 1)) for _ in range(count)])

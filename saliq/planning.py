@@ -1,0 +1,103 @@
+"""A plan on a model's spec: all that needs no model call."""
+
+from typing import TypeVar, cast
+
+from saliq.checks import faithfulness
+from saliq.methods import METHODS
+from saliq.methods.interface import Aggregate, Canvas, Pixels, Saliency
+from saliq.models.resolution import reading_of
+from saliq.perturbations.grids import BudgetTooSmall
+from saliq_schemas.classes import class_index
+from saliq_schemas.errors import Cause, SaliqError
+from saliq_schemas.models import FullSpec
+from saliq_schemas.plans import Plan
+
+AnyPlan = TypeVar("AnyPlan", bound=Plan)
+
+REPEAT = 1
+"""The call that scores the original image again, after all that a plan's own budget covers."""
+
+
+def canvas_of(spec: FullSpec) -> Canvas:
+    reading = reading_of(spec)
+    return Canvas(
+        spec.channels,
+        *spec.size,
+        eight_bit=spec.eight_bit,
+        rounded=reading.step > 5e-5 or reading.bits < 24,
+        top_only=spec.top_k is not None,
+    )
+
+
+def named_classes(plan: Plan, spec: FullSpec, top: int | None = None) -> list[int | None]:
+    """The indices of the target, which defaults to `top`, and of the contrast."""
+    target, contrast = (
+        None if name is None else class_index(name, spec.labels, spec.classes or 0)
+        for name in (plan.target, plan.contrast)
+    )
+    target = top if target is None else target
+    if contrast is not None and contrast == target:
+        raise SaliqError(
+            Cause.INVALID_REQUEST,
+            "The contrast is the target itself, which by default is the top class. "
+            "Name two different classes.",
+        )
+    return [target, contrast]
+
+
+def budgeted(request: AnyPlan, spec: FullSpec, probe_calls: int = 0) -> tuple[AnyPlan, Plan]:
+    """The request with its defaults filled in, and the plan for what is left of its budget.
+
+    The repeat of the original comes out of that budget, and so do any test images.
+    """
+    budget = request.budget or complete(request, spec).budget or 0
+    left = request.model_copy(update={"budget": max(1, budget - probe_calls - REPEAT)})
+    try:
+        plan = complete(left, spec)
+    except BudgetTooSmall as small:
+        raise _too_small(small, budget, request.evaluate, probe_calls) from None
+    return plan.model_copy(update={"budget": budget}), plan
+
+
+def _too_small(small: BudgetTooSmall, budget: int, evaluate: bool, probe_calls: int) -> SaliqError:
+    others = {"the evaluation": faithfulness.CALLS if evaluate else 0, "test images": probe_calls}
+    parts = " and ".join(f"{count} for {use}" for use, count in others.items() if count)
+    included = f" (including {parts})" if parts else ""
+    needed = small.needed + REPEAT + sum(others.values())
+    return SaliqError(
+        Cause.BUDGET_TOO_SMALL,
+        f"{small.subject} needs {needed} model calls{included}, but the budget is {budget}. "
+        f"Raise the budget{small.advice}.",
+    )
+
+
+def complete(plan: AnyPlan, spec: FullSpec) -> AnyPlan:
+    """The plan with its defaults filled in, unless it cannot work on this model."""
+    if not spec.keeps_labels:
+        named_classes(plan, spec)
+    if plan.evaluate and spec.top_k is not None and spec.classes != 2:
+        raise SaliqError(
+            Cause.INVALID_REQUEST,
+            f"evaluate: the endpoint lists only its top {spec.top_k}, and an evaluation needs the "
+            "target's score after it has left them.",
+        )
+    done = METHODS[plan.method].complete(method_share(plan), canvas_of(spec))
+    budget = (done.budget or 0) + plan.evaluate * faithfulness.CALLS
+    filled = {"budget": budget, "evaluate": plan.evaluate, "range": plan.range or spec.range}
+    return cast(AnyPlan, done.model_copy(update=filled))
+
+
+def method_share(plan: Plan) -> Plan:
+    """The plan as its method sees it: without its evaluation, and the calls for that."""
+    budget = plan.budget and max(1, plan.budget - plan.evaluate * faithfulness.CALLS)
+    return plan.model_copy(update={"budget": budget, "evaluate": False})
+
+
+def calls(plan: Plan, spec: FullSpec) -> int:
+    """All the model calls that a complete plan makes, with the repeat."""
+    own = METHODS[plan.method].calls(method_share(plan), canvas_of(spec))
+    return own + plan.evaluate * faithfulness.CALLS + REPEAT
+
+
+def estimate(aggregate: Aggregate, image: Pixels, plan: Plan, spec: FullSpec) -> Saliency:
+    return METHODS[plan.method].estimate(aggregate, image, method_share(plan), canvas_of(spec))

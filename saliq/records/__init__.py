@@ -1,0 +1,1 @@
+"""Signed records, and checking them."""

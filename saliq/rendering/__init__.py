@@ -1,0 +1,1 @@
+"""Pictures, files and pages that show a map."""

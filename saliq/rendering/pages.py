@@ -1,0 +1,27 @@
+"""What the HTML reports share. Each is one file, with no script and nothing fetched."""
+
+from io import BytesIO
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from PIL import Image
+
+from saliq.rendering import pictures
+
+POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+
+TEMPLATES = Environment(
+    loader=PackageLoader("saliq.rendering"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+TEMPLATES.globals["policy"] = POLICY
+TEMPLATES.filters["percent"] = lambda share: "" if share is None else f"{share:.1%}"
+TEMPLATES.filters["figure"] = lambda value: "" if value is None else f"{value:.3f}"
+
+
+def inline(picture: Image.Image | bytes, side: int = 640) -> str:
+    """A data: URL of the picture, no larger than that."""
+    opened = Image.open(BytesIO(picture)) if isinstance(picture, bytes) else picture
+    return pictures.data_url(pictures.jpeg(opened, side), "jpeg")

@@ -1,0 +1,79 @@
+"""report.html for one explanation. All that it says comes from the signed record and its files."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from saliq import imaging
+from saliq.checks import expected_region, trust
+from saliq.records import signing
+from saliq.rendering import pictures, views
+from saliq.rendering.pages import TEMPLATES, inline
+from saliq_schemas.evaluations import AllCurves
+from saliq_schemas.records import Provenance
+from saliq_schemas.views import Adjustment
+
+
+def render(read: views.Read) -> bytes:
+    statement = signing.read(record := read("record"))
+    facts, digests = Provenance(**statement.predicate), statement.digests
+    result = facts.result
+    image = imaging.decode(read("image"), pictures.SIDE, range=facts.plan.range)
+    kind, overlay = views.picture_kind(facts), read("overlay.png")
+    if kind != result.picture_kind:  # The stored picture has another kind's colours.
+        shown, _ = views.adjusted(read, facts, Adjustment())
+        overlay = pictures.overlay(image, result.region, shown, kind)
+    figures = {"The image": inline(image), pictures.CAPTIONS[kind]: inline(overlay)}
+    if result.trust and result.trust.above_error_bars is not None:
+        shown, scale = views.adjusted(read, facts, Adjustment(clear_only=True))
+        certain = pictures.overlay(image, result.region, shown, kind, scale)
+        figures["Only the cells above their error bars"] = inline(certain)
+    if "perturbed.png" in digests:
+        figures["The model's input under the mask"] = inline(read("perturbed.png"))
+    curves = result.evaluation and result.evaluation.curves
+    page = TEMPLATES.get_template("explanation.html").render(
+        facts=facts,
+        result=result,
+        figures=figures,
+        trust=trust.stored_summary(result),
+        outside=expected_region.of_record(facts, read),
+        kind=kind,
+        charts=_charts(curves) if curves else [],
+        strip=inline(read("sanity.png"), 1400) if result.sanity else None,
+        digests=digests,
+        key_id=json.loads(record)["signatures"][0]["keyid"],
+        options=facts.plan.options.model_dump_json(exclude_none=True),
+        spec=facts.spec.model_dump_json(exclude_none=True, exclude={"labels"}),
+    )
+    return page.encode()
+
+
+def _charts(curves: AllCurves) -> list[dict[str, Any]]:
+    ours, random, shares = curves.map, curves.random, curves.area_shares
+    charts = [
+        _chart("Deletion: probability", shares, ours.deletion, random.deletion, top=1),
+        _chart("Insertion: probability", shares, ours.insertion, random.insertion, top=1),
+    ]
+    for name in ours.log_odds:
+        first, second = ([0, *each.log_odds[name]] for each in (ours, random))
+        charts.append(_chart(f"{name}: log-odds", [0, *curves.key_shares], first, second))
+    return charts
+
+
+def _chart(
+    title: str,
+    shares: Sequence[float],
+    ours: Sequence[float],
+    random: Sequence[float],
+    top: float = 0,
+) -> dict[str, Any]:
+    """Points in a box of 100 × 60."""
+    low, high = min(0, *ours, *random), max(top, *ours, *random)
+
+    def points(values: Sequence[float]) -> str:
+        heights = 60 * (high - np.array(values)) / (high - low or 1)
+        return " ".join(f"{100 * x:.1f},{y:.1f}" for x, y in zip(shares, heights, strict=True))
+
+    return {"title": title, "low": low, "high": high, "map": points(ours), "random": points(random)}

@@ -1,0 +1,69 @@
+"""Other views of a finished explanation, from its stored arrays alone."""
+
+from collections.abc import Callable
+from io import BytesIO
+
+import numpy as np
+
+from saliq import imaging, planning
+from saliq.checks.trust import clear_cells
+from saliq.imaging import framing
+from saliq.methods.interface import Floats
+from saliq.methods.leg import budget, gradient
+from saliq.methods.leg.total_variation import solve_path
+from saliq.perturbations.upsampling import upsample
+from saliq.records import signing
+from saliq.rendering import pictures
+from saliq_schemas.errors import Cause, SaliqError
+from saliq_schemas.explanations import MapKind
+from saliq_schemas.records import Provenance
+from saliq_schemas.views import Adjustment, View
+
+Read = Callable[[str], bytes]
+"""Gives the explanation's `record`, its `image` and its other files."""
+
+UNSIGNED_KINDS: dict[str, MapKind] = {"key-mask": "rank", "meaningful-perturbation": "mask"}
+"""These methods' maps are not signed evidence, though some stored records call them `signed`."""
+
+
+def picture_kind(facts: Provenance) -> MapKind:
+    return UNSIGNED_KINDS.get(facts.plan.method, facts.result.picture_kind)
+
+
+def view(read: Read, wanted: Adjustment) -> View:
+    facts = Provenance(**signing.read(read("record")).predicate)
+    kind, (values, scale) = picture_kind(facts), adjusted(read, facts, wanted)
+    low, high = pictures.legend_ends(kind, scale)
+    return View(
+        kind=kind,
+        caption=pictures.CAPTIONS[kind],
+        layer=pictures.data_url(pictures.layer(values, kind, scale), "png"),
+        colours=pictures.legend(kind),
+        low=low,
+        high=high,
+    )
+
+
+def adjusted(read: Read, facts: Provenance, wanted: Adjustment) -> tuple[Floats, float]:
+    """The pictured map, and its largest absolute value before any cell was hidden."""
+    arrays, signed = np.load(BytesIO(read("arrays.npz"))), picture_kind(facts) == "signed"
+    if "leg" not in arrays and wanted != Adjustment():
+        raise SaliqError(
+            Cause.INVALID_REQUEST, f"{facts.plan.method} has neither a penalty nor error bars."
+        )
+    if wanted.penalty is None:
+        values = arrays["signed"] if signed else np.load(BytesIO(read("map.npy")))
+    else:
+        run = budget.schedule(planning.method_share(facts.plan), planning.canvas_of(facts.spec))
+        smoothed = np.stack([solve_path(channel, [wanted.penalty])[0] for channel in arrays["leg"]])
+        pixels = np.zeros((1, *facts.spec.size), np.float32)
+        if signed and not run.mask:  # Only this map depends on the image.
+            whole = max(facts.result.image_size or (0,))
+            image = imaging.decode(read("image"), whole, range=facts.plan.range)
+            pixels, _ = framing.fit(image, facts.spec)
+        values = gradient.maps(smoothed, pixels, run)[signed]
+    scale = float(np.abs(values).max())
+    if wanted.clear_only:
+        clear = clear_cells(arrays["leg"], arrays["standard_error"]).any(axis=0)
+        values = values * upsample(clear.astype(float), facts.spec.size, smooth=False)
+    return values, scale

@@ -1,0 +1,130 @@
+"""An audit: one request, put to many images."""
+
+import re
+from datetime import datetime
+from hashlib import sha256
+from typing import Annotated, Literal, Self
+from uuid import uuid4
+
+from pydantic import BaseModel, Field, StrictBool, model_validator
+
+from saliq_schemas.base import Schema, omitted_if_none
+from saliq_schemas.checks import Expected
+from saliq_schemas.errors import Cause
+from saliq_schemas.explanations import now
+from saliq_schemas.plans import Plan
+
+AuditFile = Literal["summary.csv", "summary.jsonl", "report.html", "manifest"]
+OF_THE_IMAGE = Cause.INVALID_IMAGE, Cause.TOO_LARGE, Cause.INVALID_REQUEST
+"""Refusals that an audit notes against one image, and goes on."""
+Share = Annotated[float, Field(ge=0, le=1)]
+MAX_NAME_LENGTH = 4096
+DEFAULT_MAX_OUTSIDE = 0.5
+
+
+def image_folder(name: str) -> str:
+    """Return where an image's results lie. A name that no folder can have gets a digest."""
+    parts = name.encode().split(b"/")
+    odd = any(part in (b"", b".", b"..") or b"\0" in part or len(part) > 255 for part in parts)
+    if not odd and len(name.encode()) <= 3000:
+        return f"images/{name}"
+    ending = re.sub(r"[^\w.-]", "_", name[-40:]).lstrip(".")
+    return f"images/{ending}~{sha256(name.encode()).hexdigest()[:16]}"
+
+
+class AuditRequest(Plan):
+    model: str
+    sanity_check: StrictBool = False
+
+
+class AuditImage(Schema):
+    name: str = Field(
+        min_length=1, max_length=MAX_NAME_LENGTH, description="Unique within the audit."
+    )
+    expected: Expected | None = None
+    unreadable: str | None = omitted_if_none(
+        min_length=1, description="Why you could not read the image. It counts as not explained."
+    )
+
+
+class Thresholds(Schema):
+    """An audit's limits. Once any is given, `max_doubtful` and `max_failed` default to 0."""
+
+    max_outside: Share | None = Field(
+        None,
+        description="More saliency outside makes an image doubtful, and so does having no region. "
+        f"Without it, {DEFAULT_MAX_OUTSIDE} applies in an audit that has regions.",
+    )
+    max_doubtful: Share | None = Field(
+        None, description="A larger share of doubtful images fails the audit."
+    )
+    max_failed: Share | None = Field(
+        None, description="So does a larger share of unexplained ones."
+    )
+
+    @model_validator(mode="after")
+    def _allow_only_what_is_stated(self) -> Self:
+        if (self.max_outside, self.max_doubtful, self.max_failed) != (None, None, None):
+            self.max_doubtful = self.max_doubtful or 0.0
+            self.max_failed = self.max_failed or 0.0
+        return self
+
+    @property
+    def outside_limit(self) -> float:
+        return DEFAULT_MAX_OUTSIDE if self.max_outside is None else self.max_outside
+
+
+class Audit(BaseModel):
+    id: str = Field(default_factory=lambda: uuid4().hex)
+    created_at: datetime = Field(default_factory=now)
+    request: AuditRequest
+    images: int = 0
+
+
+class Finding(Schema):
+    """What a verdict needs of one explanation, whatever the limits. It outlives the explanation."""
+
+    image_sha256: str
+    doubts: list[str]
+    outside: float | None = None
+
+
+class History(Schema):
+    """What an audit remembers under one name, so that nothing can be withdrawn from it."""
+
+    had_region: bool = False
+    findings: list[Finding] = Field(default_factory=list)
+
+    def plus(self, finding: Finding | None = None, *, region: bool = False) -> "History":
+        new = [finding] if finding and finding not in self.findings else []
+        return History(had_region=self.had_region or region, findings=self.findings + new)
+
+
+class Row(Schema):
+    name: str
+    doubts: list[str] = Field(default_factory=list)
+    error: str | None = None
+    label: str | None = None
+    probability: float | None = None
+    outside: float | None = None
+    above_error_bars: float | None = None
+    key_size: float | None = None
+    deletion: float | None = None
+    insertion: float | None = None
+    explanation: str | None = None
+    model_sha256: str | None = None
+    image_sha256: str | None = None
+    record_sha256: str | None = None
+    folder: str | None = None
+    notes: list[str] = Field(default_factory=list)
+
+
+class Verdict(Schema):
+    """An audit's predicate."""
+
+    audit: Audit
+    signed_at: datetime = Field(default_factory=now)
+    thresholds: Thresholds
+    doubtful: int
+    failed: int
+    passed: bool | None = Field(description="Null if there was no limit to pass.")

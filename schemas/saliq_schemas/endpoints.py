@@ -1,0 +1,122 @@
+"""A prediction URL with its credentials, and the rule on which hosts may be called."""
+
+import json
+import re
+from base64 import b64encode
+from dataclasses import dataclass
+from hashlib import sha256
+from ipaddress import ip_address
+from urllib.parse import quote, unquote
+
+from httpx2 import URL, InvalidURL
+from pydantic import Field
+
+from saliq_schemas.base import Schema
+from saliq_schemas.errors import Cause, SaliqError
+
+LOOPBACK = "loopback"
+HUB = "hf://"
+"""On the command line, what marks a Hugging Face repository."""
+SHORTEST_SECRET = 4
+TOKEN = re.compile(r"(?<=/)(?=[^/]*?(?:[^\W_]{20}|(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}))[^/]+")
+"""A part of a path that holds a UUID, or 20 letters and digits in a row, as secrets do."""
+RESERVED_HEADERS = {"host", "content-length", "transfer-encoding"}
+
+
+class Endpoint(Schema):
+    """Everything here may be secret. It is stored apart, and only `public_url` is ever shown."""
+
+    url: str = Field(repr=False)
+    headers: dict[str, str] = Field(repr=False)
+
+    @classmethod
+    def of(cls, url: str, headers: dict[str, str], field: str = "url") -> "Endpoint":
+        try:
+            parsed = URL(url)
+            web = parsed.scheme in ("http", "https") and 0 < (parsed.port or 80) < 2**16
+            valid = web and bool(parsed.host)
+        except (InvalidURL, ValueError):
+            valid = False
+        # An unescaped / ? or # in a password would move it out of the part that is hidden.
+        if not valid or "@" in parsed.fragment or (parsed.port and b"@" in parsed.raw_path):
+            raise SaliqError(
+                Cause.INVALID_REQUEST,
+                f"{field}: an http or https URL is needed, with any @ / ? # in it percent-encoded.",
+            )
+        if RESERVED_HEADERS & {name.lower() for name in headers}:
+            raise SaliqError(
+                Cause.INVALID_REQUEST,
+                f"spec.headers: saliq sets {sorted(RESERVED_HEADERS)} itself.",
+            )
+        return cls(url=url, headers=headers)
+
+    @property
+    def public_url(self) -> str:
+        url = URL(self.url).copy_with(userinfo=b"", query=None, fragment=None)
+        path = TOKEN.sub(
+            lambda token: f"hidden-{sha256(token[0].encode()).hexdigest()[:8]}",
+            url.raw_path.decode(),
+        )
+        return str(url.copy_with(raw_path=path.encode()) if TOKEN.search(url.path) else url)
+
+    def scrub(self, text: str) -> str:
+        """Text from the endpoint, less any credential that it echoes."""
+        url = URL(self.url)
+        secrets = {url.username, url.password, *url.params.keys()}
+        secrets |= set(TOKEN.findall(url.path))
+        secrets |= {value for _, value in url.params.multi_items()}
+        secrets |= set(url.query.decode().replace("=", "&").split("&"))
+        if url.userinfo:
+            secrets.add(b64encode(f"{url.username}:{url.password}".encode()).decode())
+        for value in self.headers.values():
+            secrets |= {value, *value.replace(";", " ").replace("=", " ").split()}
+        spellings = {
+            spelling
+            for secret in secrets
+            for spelling in (secret, quote(secret, ""), unquote(secret), json.dumps(secret)[1:-1])
+        }
+        for spelling in sorted(spellings, key=len, reverse=True):
+            if len(spelling) >= SHORTEST_SECRET:
+                text = text.replace(spelling, "[hidden]")
+        return text
+
+
+def is_url(name: str) -> bool:
+    return "://" in name and not name.startswith(HUB)
+
+
+def is_loopback(host: str) -> bool:
+    """By the name alone: no DNS answer can turn another name into loopback."""
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+@dataclass(frozen=True)
+class HostRule:
+    allowed: list[str]
+    """Each is a host, a host:port, or `loopback`."""
+
+    @classmethod
+    def for_service(cls, shared: bool, named: list[str] | None) -> "HostRule":
+        return cls(named if named is not None else [] if shared else [LOOPBACK])
+
+    @classmethod
+    def recheck(cls, named: list[str] | None, url: str) -> None:
+        """In a worker. The API has checked, but perhaps under an older rule."""
+        if named is not None:
+            cls(named).check(url)
+
+    def check(self, url: str) -> None:
+        parsed = URL(url)
+        host = f"[{parsed.host}]" if ":" in parsed.host else parsed.host
+        port = parsed.port or (443 if parsed.scheme == "https" else 80)
+        names = {f"{host}:{port}"} | ({host, parsed.host} - {LOOPBACK})
+        names |= {LOOPBACK} if is_loopback(parsed.host) else set()
+        if not names & {entry.lower() for entry in self.allowed}:
+            raise SaliqError(
+                Cause.HOST_NOT_ALLOWED,
+                f"This service may not call {host}:{port}. "
+                f"Its operator can allow that with --allow-host {host}.",
+            )

@@ -1,0 +1,149 @@
+"""An explanation: its request, its state and its result."""
+
+from datetime import UTC, datetime
+from typing import Literal, Self
+from uuid import uuid4
+
+from pydantic import BaseModel, Field, computed_field, model_validator
+
+from saliq_schemas.base import Schema, omitted_if_none
+from saliq_schemas.checks import Checks, SanityCheck, Trust
+from saliq_schemas.errors import Problem
+from saliq_schemas.evaluations import Evaluation
+from saliq_schemas.models import ModelSpec
+from saliq_schemas.plans import Plan
+
+Status = Literal["queued", "running", "succeeded", "failed", "canceled"]
+Priority = Literal["interactive", "batch"]
+MapKind = Literal["signed", "magnitude", "rank", "mask"]
+"""The values of a `rank` map have only an order: their size and their sign mean nothing."""
+ResultFile = Literal[
+    "map.npy",
+    "map.json",
+    "arrays.npz",
+    "heatmap.png",
+    "overlay.png",
+    "perturbed.png",
+    "sanity.png",
+    "record",
+]
+
+FILE_LINKS: dict[str, ResultFile] = {
+    "map": "map.npy",
+    "map_json": "map.json",
+    "arrays": "arrays.npz",
+    "heatmap": "heatmap.png",
+    "overlay": "overlay.png",
+    "perturbed": "perturbed.png",
+    "sanity": "sanity.png",
+    "record": "record",
+}
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+class ExplanationRequest(Checks, Plan):
+    model: str | None = Field(None, description="A model's id.")
+    url: str | None = Field(None, description="A prediction URL, in place of a model.")
+    spec: ModelSpec | None = Field(None, description="For the URL.")
+    priority: Priority | None = Field(None, description="Interactive work goes first.")
+    webhook: str | None = Field(None, max_length=2048, description="A URL to tell when it ends.")
+
+    @model_validator(mode="after")
+    def _one_model(self) -> Self:
+        if (self.model is None) == (self.url is None) or (self.model and self.spec):
+            raise ValueError("give either `model`, or `url` with its `spec`")
+        return self
+
+
+class Prediction(Schema):
+    index: int | None = Field(description="Null if the endpoint knows its classes by label only.")
+    label: str | None
+    probability: float | None = Field(description="Null if a gate withholds it.")
+
+
+class Region(Schema):
+    """The box of the upright image that the map covers, in its pixels."""
+
+    x: float
+    y: float
+    width: float
+    height: float
+
+
+class Result(Schema):
+    target: Prediction
+    contrast: Prediction | None
+    top: list[Prediction] | None
+    map_kind: MapKind = Field(description="What map.npy holds.")
+    picture_kind: MapKind = Field(description="What the heatmap and the overlay show.")
+    flat: bool = Field(description="The map has one value everywhere; the notes say why.")
+    r_squared: float | None = Field(description="How linear the score is in the perturbation.")
+    penalty: float | None = Field(description="The K that LEG-TV used.")
+    perturbed_probability: float | None = Field(
+        None, description="The target's in perturbed.png. Null through a gate."
+    )
+    evaluation: Evaluation | None = Field(None, description="If the request asked for it.")
+    trust: Trust | None = None
+    outside: float | None = Field(None, description="The share of saliency outside `expected`.")
+    outside_by: Literal["weight", "rank"] | None = omitted_if_none(
+        description="How `outside` was measured. Without this, it counts positive values only."
+    )
+    sanity: SanityCheck | None = None
+    gate_secret_id: str | None = Field(None, description="Names the secret behind a gate's draws.")
+    notes: list[str]
+    region: Region
+    image_size: tuple[int, int] | None = Field(None, description="Upright: [width, height].")
+    model_calls: int
+    device: str | None = Field(description="Null behind a URL.")
+    timings: dict[str, float] = Field(description="Seconds for each stage.")
+
+
+class Delivery(Schema):
+    """Of the webhook."""
+
+    status: Literal["retrying", "delivered", "abandoned"]
+    attempts: int
+    detail: str = Field(description="What came of the last attempt.")
+
+
+class Explanation(BaseModel):
+    id: str = Field(default_factory=lambda: uuid4().hex)
+    status: Status = "queued"
+    progress: float = Field(0.0, description="From 0 to 1.")
+    created_at: datetime = Field(default_factory=now)
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+    request: ExplanationRequest
+    result: Result | None = None
+    error: Problem | None = None
+    delivery: Delivery | None = None
+
+    @property
+    def ended(self) -> bool:
+        return self.status not in ("queued", "running")
+
+    @property
+    def files(self) -> dict[str, ResultFile]:
+        """By the name of their links."""
+        masks = self.request.method == "meaningful-perturbation"
+        made = {"perturbed": masks, "sanity": self.request.sanity_check}
+        files = FILE_LINKS if self.result else {}
+        return {link: name for link, name in files.items() if made.get(link, True)}
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def links(self) -> dict[str, str]:
+        here = f"/v1/explanations/{self.id}"
+        parts = {"events": "events", "cancel": "cancel", "preview": "preview.jpg", **self.files}
+        parts |= (
+            {"view": "view", "report": "report.html", "bundle": "bundle.zip"} if self.result else {}
+        )
+        return {"self": here} | {name: f"{here}/{part}" for name, part in parts.items()}
+
+
+class ExplanationPage(Schema):
+    items: list[Explanation]
+    next: str | None = Field(description="The path of the next, older page.")

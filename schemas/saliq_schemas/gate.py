@@ -1,0 +1,66 @@
+"""All that crosses a gate's boundary. A field that is not here cannot leave."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from saliq_schemas.base import Schema, omitted_if_none
+from saliq_schemas.errors import Problem
+from saliq_schemas.evaluations import Summary
+from saliq_schemas.explanations import Prediction
+from saliq_schemas.models import Framing, Side
+from saliq_schemas.plans import Plan
+
+
+class GateReading(Schema):
+    """The part of a spec's `reading` that leaves."""
+
+    step: float
+    bits: int
+    assumption: str | None
+
+
+class GateInfo(Framing):
+    """What the service must know to fit an image and to plan."""
+
+    size: tuple[Side, Side]
+    channels: Literal[1, 3]
+    eight_bit: bool
+    decimals: int | None
+    top_k: int | None
+    classes: int | None
+    reading: GateReading | None = omitted_if_none()
+
+
+class MeasurementRequest(Schema):
+    plan: Plan
+
+
+class ExplainedClass(Schema):
+    index: int | None
+    label: str | None
+
+
+class Release(Schema):
+    """The aggregate, in one form for every method."""
+
+    statistic: list[list[list[float]]] = Field(description="(1/n) Σ y·z")
+    count: int = Field(ge=1, description="n")
+    residual_variance: list[float]
+    scale_withheld: bool = Field(
+        False, description="The scores were divided by a positive number that stays in the gate."
+    )
+    target: ExplainedClass
+    contrast: ExplainedClass | None
+    prediction: list[Prediction] | None = Field(
+        description="The original image's top classes, if the owner releases them."
+    )
+    secret_id: str = Field(pattern=r"^[0-9a-f]{16}$", description="Names the gate's secret.")
+    evaluation: Summary | None = Field(None, description="If asked for, and the owner allows it.")
+
+
+class MeasurementState(Schema):
+    id: str = Field(pattern=r"^[0-9a-f]{32}$")
+    progress: float
+    release: Release | None = None
+    error: Problem | None = None

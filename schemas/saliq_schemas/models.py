@@ -1,0 +1,222 @@
+"""A model, and the spec that says how to feed it and how to read it."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from saliq_schemas.base import Schema, omitted_if_none
+from saliq_schemas.errors import Cause, SaliqError
+from saliq_schemas.labels import in_order
+from saliq_schemas.limits import MAX_INPUT_SIDE
+
+ModelId = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$")]
+Side = Annotated[int, Field(ge=1, le=MAX_INPUT_SIDE)]
+Preset = Literal["imagenet", "unit", "signed", "raw", "caffe"]
+Layout = Literal["nchw", "nhwc", "nhw"]
+Interpolation = Literal["bicubic", "bilinear", "nearest", "lanczos"]
+Dtype = Literal["float32", "float16", "float64", "uint8", "int8"]
+Output = Literal["logits", "probabilities", "multilabel-logits", "multilabel-probabilities"]
+ProtocolName = Literal["kserve-v2", "kserve-v1", "tf-serving", "mlflow", "image", "gate"]
+URL_FIELDS = (
+    "protocol",
+    "headers",
+    "binary",
+    "max_batch",
+    "concurrency",
+    "rate",
+    "timeout",
+    "decimals",
+    "top_k",
+)
+Labels = Annotated[
+    list[str],
+    BeforeValidator(in_order, json_schema_input_type=list[str] | dict[str, str | int | list[str]]),
+]
+HubName = Annotated[
+    str, Field(max_length=300, pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*/[A-Za-z0-9_.-]+(@[!-~]+)?$")
+]
+HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
+HeaderValue = Annotated[str, Field(pattern=r"^[!-~]([ -~]*[!-~])?$")]
+
+
+def _rising(ends: tuple[float, float]) -> tuple[float, float]:
+    if ends[0] >= ends[1]:
+        raise ValueError("give [low, high], with low below high")
+    return ends
+
+
+SampleRange = Annotated[tuple[float, float], AfterValidator(_rising)]
+RANGE_HELP = "[low, high]: the samples that mean black and white, in images of over 8 bits."
+
+
+class Normalisation(Schema):
+    """The model takes (pixel − mean) / std, with pixels in 0..1. One value, or one a channel."""
+
+    mean: list[float] = Field(min_length=1, max_length=3)
+    std: list[Annotated[float, Field(gt=0)]] = Field(min_length=1, max_length=3)
+    bgr: bool = Field(False, description="The channels are then put in the order blue, green, red.")
+
+    @model_validator(mode="after")
+    def _in_unit_range(self) -> Self:
+        if max(self.mean + self.std) > 1:
+            raise ValueError("mean and std are for pixels in 0..1: divide yours by 255")
+        return self
+
+
+class Quantization(Schema):
+    """An integer q in the model's input stands for the value (q − zero_point) · scale."""
+
+    scale: float = Field(gt=0)
+    zero_point: int = Field(0, ge=-128, le=255)
+
+
+class Framing(Schema):
+    """How an image is brought to the size of the model's input."""
+
+    resize: Literal["stretch", "center-crop"] = "stretch"
+    crop: float = Field(1, ge=0.25, le=1, description="The central share of a side that is kept.")
+    crop_offset: Literal["round", "floor"] = Field(
+        "round", description="torchvision and timm round it; transformers takes the floor."
+    )
+    interpolation: Interpolation = "bicubic"
+    range: SampleRange | None = omitted_if_none(description=RANGE_HELP)
+
+
+class ModelSpec(Framing):
+    """What the owner states. Whatever is left out is read from the model."""
+
+    preprocess: Preset | Normalisation | None = None
+    size: tuple[Side, Side] | None = Field(None, description="[height, width]")
+    channels: Literal[1, 3] | None = None
+    layout: Layout | None = None
+    dtype: Dtype | None = None
+    quantization: Quantization | None = omitted_if_none(description="For an input of integers.")
+    flat: bool | None = omitted_if_none(description="Each image is sent as one row of numbers.")
+    batch_axis: bool | None = omitted_if_none(description="False for a model of one bare image.")
+    fixed_batch: int | None = Field(None, ge=1, le=1024)
+    output: Output | None = None
+    score_scale: float | None = omitted_if_none(
+        gt=0, description="The score that stands for a probability of 1: 100 for percentages."
+    )
+    labels: Labels | None = None
+    file: str | None = Field(None, description="Which ONNX file, where there are several.")
+    input_name: str | None = None
+    output_name: str | None = None
+
+    # For a URL only.
+    protocol: ProtocolName | None = None
+    headers: dict[HeaderName, HeaderValue] = Field(
+        {}, exclude=True, repr=False, json_schema_extra={"writeOnly": True}
+    )
+    binary: bool | None = Field(None, description="Whether kserve-v2 tensors travel as bytes.")
+    max_batch: int | None = Field(None, ge=1, le=1024, description="Images a request.")
+    concurrency: int | None = Field(None, ge=1, le=64, description="Requests at once. Default 4.")
+    rate: float | None = Field(None, ge=0.01, description="Requests a second.")
+    timeout: float | None = Field(None, gt=0, le=600, description="Seconds a request. Default 30.")
+    decimals: int | None = Field(None, ge=0, le=12, description="To which scores are rounded.")
+    top_k: int | None = Field(None, ge=1, description="The classes that a cut-off reply lists.")
+
+    def require_local(self) -> None:
+        if stated := [name for name in URL_FIELDS if getattr(self, name) not in (None, {})]:
+            raise SaliqError(Cause.INVALID_REQUEST, f"spec.{stated[0]}: only a URL takes this.")
+
+    @property
+    def request_limit(self) -> int:
+        return self.concurrency or 4
+
+    @property
+    def request_timeout(self) -> float:
+        return self.timeout or 30
+
+    @model_validator(mode="before")
+    @classmethod
+    def _nest_mean_and_std(cls, data: Any) -> Any:
+        if isinstance(data, dict) and "preprocess" not in data and {"mean", "std"} <= data.keys():
+            data = dict(data)
+            data["preprocess"] = {"mean": data.pop("mean"), "std": data.pop("std")}
+        return data
+
+
+class InputSpec(ModelSpec):
+    """A spec that says enough to build the model's input."""
+
+    preprocess: Preset | Normalisation
+    size: tuple[Side, Side]
+    channels: Literal[1, 3]
+    layout: Layout
+    dtype: Dtype
+
+    @property
+    def eight_bit(self) -> bool:
+        return self.dtype in ("uint8", "int8")
+
+
+class Reading(Schema):
+    """What saliq found out about a model's scores when it tried the model."""
+
+    logits_from: str | None = Field(
+        None, description="The ONNX tensor that is read in place of a final softmax or sigmoid."
+    )
+    step: float = Field(0, ge=0, description="The spacing of quantised or rounded scores, or 0.")
+    bits: int = Field(24, description="The scores' significant bits: 11 for float16.")
+    assumption: str | None = Field(None, description="What was taken on trust. Results repeat it.")
+
+
+class FullSpec(InputSpec):
+    """A spec that has been checked against the running model."""
+
+    output: Output
+    classes: int | None = Field(description="Null if the endpoint lists only its top few.")
+    reading: Reading | None = omitted_if_none(description="Absent from a spec of saliq 0.1.0.")
+
+    @property
+    def keeps_labels(self) -> bool:
+        """Only the far side can tell which class a name stands for."""
+        return self.protocol in ("gate", "image") and self.labels is None
+
+    def stated(self) -> ModelSpec:
+        """The spec that a request would give to get this one."""
+        assumed = {"output"} if self.reading and self.reading.assumption else set()
+        return ModelSpec(**self.model_dump(exclude={"classes", "reading", *assumed}))
+
+    def checked(self) -> ModelSpec:
+        """The spec with which to open a registered model.
+
+        saliq 0.1.0 guessed the kind of output and did not measure its resolution, so a model that
+        it registered is tried again. It never guessed multi-label logits, and a gate reads its own.
+        """
+        if self.reading or self.protocol == "gate":
+            return self
+        guessed = set() if self.output.startswith("multilabel") else {"output"}
+        return ModelSpec(**self.model_dump(exclude={"classes", *guessed}))
+
+    def identity(self) -> str:
+        """Text that is the same for the same model and settings, in every release."""
+        return self.model_dump_json(exclude={"reading"})
+
+
+class ModelUpload(Schema):
+    id: ModelId
+    url: str | None = Field(None, description="A prediction URL, in place of files.")
+    hub: HubName | None = Field(None, description="A Hugging Face repository, in place of files.")
+    spec: ModelSpec = ModelSpec()
+
+
+class ModelSummary(Schema):
+    id: str
+    source: Literal["built-in", "upload", "hub", "url"]
+    sha256: str | None = Field(None, description="Of the ONNX files, or the built-in weights.")
+    hub: str | None = Field(None, description="The repository and its commit.")
+    url: str | None = Field(None, description="Without its credentials and its query.")
+    created_at: datetime | None = None
+
+
+class Model(ModelSummary):
+    revision: str = Field(description="Differs whenever the id is registered anew.")
+    spec: FullSpec
+    data_files: list[str] = Field([], description="Those that hold the graph's external weights.")
+
+
+class ModelList(Schema):
+    items: list[ModelSummary]

@@ -1,0 +1,125 @@
+"""What to measure: the method, its options and the budget."""
+
+from typing import Annotated, Any, Literal, TypeVar, cast
+
+from pydantic import (
+    Field,
+    StrictBool,
+    StrictFloat,
+    StrictInt,
+    ValidationError,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+)
+
+from saliq_schemas.base import Schema, omitted_if_none
+from saliq_schemas.limits import MAX_BUDGET, MAX_GRID_SIDE, MAX_PENALTIES
+from saliq_schemas.models import RANGE_HELP, SampleRange
+
+MethodName = Literal[
+    "leg-tv", "leg", "key-mask", "meaningful-perturbation", "rise", "lime", "kernel-shap"
+]
+Score = Literal["log-odds", "probability"]
+Reference = Literal["mean", "noise", "blur", "black"]
+GridSide = Annotated[StrictInt, Field(ge=1, le=MAX_GRID_SIDE)]
+Penalty = Annotated[StrictFloat, Field(ge=0, le=1)] | Literal["auto"]
+PenaltyPath = Annotated[list[Penalty], Field(min_length=1, max_length=MAX_PENALTIES)]
+
+
+class Options(Schema):
+    """What every method takes."""
+
+    grid: tuple[GridSide, GridSide] | None = Field(None, description="[rows, columns]")
+    score: Score = "log-odds"
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The grid of a complete plan."""
+        return self.grid or (0, 0)
+
+    @property
+    def cells(self) -> int:
+        return self.shape[0] * self.shape[1]
+
+
+class ReferenceOptions(Options):
+    reference: Reference = Field("black", description="What replaces a masked pixel.")
+
+
+class SegmentOptions(ReferenceOptions):
+    reference: Reference = "mean"
+    superpixels: StrictBool = Field(
+        True, description="Bend the grid's cells along the image's edges."
+    )
+
+
+class MaskOptions(ReferenceOptions):
+    score: Literal["log-odds"] = "log-odds"
+    reference: Reference = "blur"
+    game: Literal["deletion", "preservation"] = "deletion"
+    l1: StrictFloat = Field(1e-4, ge=0, le=1e3, description="λ₁, on the mask's area.")
+    tv: StrictFloat = Field(1e-2, ge=0, le=1e3, description="λ₂, on the mask's slopes.")
+    beta: StrictFloat = Field(3, ge=1, le=8, description="β, the power of the slopes.")
+    shift: StrictInt | None = Field(
+        None, ge=0, le=64, description="The range of the random shift, in pixels."
+    )
+
+
+class LegOptions(Options):
+    basis: Literal["mask", "pixel"] = "mask"
+    sigma: StrictFloat | None = Field(None, ge=1e-6, le=1)
+    depths: dict[Reference, Annotated[StrictFloat, Field(ge=0, le=1)]] | None = Field(
+        None, min_length=1, description="The mask basis's references, each with its α."
+    )
+    design: Literal["orthogonal", "iid"] = "orthogonal"
+    penalty: Penalty | PenaltyPath | None = Field(
+        None, description="LEG-TV's K, or `auto`, or a list of these: the first makes the map."
+    )
+
+    @field_validator("penalty", mode="wrap")
+    @classmethod
+    def _one_message(cls, value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
+        try:
+            return handler(value)
+        except ValidationError:
+            raise ValueError(
+                f'give a number from 0 to 1, "auto", or a list of up to {MAX_PENALTIES} of these'
+            ) from None
+
+
+OPTIONS: dict[str, type[Options]] = {
+    "leg-tv": LegOptions,
+    "leg": LegOptions,
+    "meaningful-perturbation": MaskOptions,
+    "rise": ReferenceOptions,
+    "lime": SegmentOptions,
+    "kernel-shap": SegmentOptions,
+}
+Kind = TypeVar("Kind", bound=Options)
+
+
+class Plan(Schema):
+    method: MethodName = "leg-tv"
+    target: StrictInt | str | None = Field(
+        None, description="A class index or label. Default: the top."
+    )
+    contrast: StrictInt | str | None = Field(None, description="A class to set the target against.")
+    budget: StrictInt | None = Field(None, ge=1, le=MAX_BUDGET, description="The most model calls.")
+    seed: StrictInt = Field(0, ge=0, lt=2**63)
+    options: LegOptions | MaskOptions | SegmentOptions | ReferenceOptions | Options = Field(
+        default_factory=dict, validate_default=True
+    )
+    evaluate: StrictBool = Field(
+        False, description="Also judge the map. That comes out of the budget."
+    )
+    range: SampleRange | None = omitted_if_none(description=f"{RANGE_HELP} Default: the spec's.")
+
+    @field_validator("options", mode="before")
+    @classmethod
+    def _of_the_method(cls, value: Any, info: ValidationInfo) -> Options:
+        return OPTIONS.get(info.data.get("method", "leg-tv"), Options).model_validate(value)
+
+    def options_as(self, kind: type[Kind]) -> Kind:
+        """The options, for the method that knows their type."""
+        return cast(Kind, self.options)

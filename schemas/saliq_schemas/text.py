@@ -1,0 +1,35 @@
+"""Text that a user typed or saved."""
+
+import json
+from base64 import urlsafe_b64decode
+from typing import Any
+
+from charset_normalizer import from_bytes
+
+from saliq_schemas.errors import Cause, SaliqError
+
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+
+
+def as_text(file: bytes) -> str:
+    """Empty if it is not text."""
+    return str(from_bytes(file, cp_isolation=ENCODINGS).best() or "")
+
+
+def from_base64(text: Any, name: str) -> bytes:
+    """In either alphabet, with or without padding, line breaks and a `data:` prefix."""
+    try:
+        return urlsafe_b64decode(text.rpartition(",")[2] + "==")
+    except (AttributeError, ValueError):
+        raise SaliqError(Cause.INVALID_REQUEST, f"{name}: a base64 string is needed.") from None
+
+
+def parse_object(text: str | bytes, name: str) -> dict[str, Any]:
+    try:
+        value = json.loads(text)
+        json.dumps(value, ensure_ascii=False).encode()  # Half a surrogate pair cannot be stored.
+    except (ValueError, RecursionError) as error:
+        raise SaliqError(Cause.INVALID_REQUEST, f"{name}: not valid JSON ({error}).") from None
+    if not isinstance(value, dict):
+        raise SaliqError(Cause.INVALID_REQUEST, f"{name}: a JSON object is needed.")
+    return value

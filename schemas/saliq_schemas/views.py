@@ -1,0 +1,24 @@
+"""A map as a layer that a page can lay over the photograph."""
+
+from pydantic import Field
+
+from saliq_schemas.base import Schema
+from saliq_schemas.explanations import MapKind
+
+
+class Adjustment(Schema):
+    """For `leg` and `leg-tv`. Neither costs a model call."""
+
+    penalty: float | None = Field(None, ge=0, le=1, description="Solve LEG-TV again with this K.")
+    clear_only: bool = Field(False, description="Hide the cells within their 95% error bars.")
+
+
+class View(Schema):
+    kind: MapKind
+    caption: str
+    layer: str = Field(description="A data: URL of a PNG with transparency. It covers `region`.")
+    colours: list[str] = Field(description="#rrggbbaa, evenly from `low` to `high`.")
+    low: float = Field(
+        description="For `rank`, this and `high` are shares of top pixels, on a logarithmic scale."
+    )
+    high: float

@@ -1,0 +1,3 @@
+from saliq_service.cli import main
+
+main()

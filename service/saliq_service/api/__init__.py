@@ -1,0 +1,1 @@
+"""The HTTP API. It reads and enqueues, and never runs a model."""

@@ -1,0 +1,82 @@
+"""The door: it names the caller of each request, before any of its body is read."""
+
+import asyncio
+from dataclasses import dataclass
+from time import monotonic
+
+from redis import RedisError
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from saliq_schemas.errors import Cause, SaliqError
+from saliq_schemas.limits import KEY_RATE
+from saliq_schemas.settings import Settings
+from saliq_service import problems
+from saliq_service.api.access import links
+from saliq_service.api.access.admission import Admission
+from saliq_service.api.access.keyring import Keyring
+from saliq_service.api.access.sites import require_local
+from saliq_store.keys import Keys
+
+OPEN_PATHS = "/", "/healthz", "/readyz", "/openapi.json", "/v1/signing-key"
+DOCS = "/docs"
+BURST_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class Caller:
+    name: str = ""
+    """A key's. Whoever gets in without one sees every explanation."""
+    admin: bool = False
+    sha256: str | None = None
+
+    def sees(self, owner: str) -> bool:
+        return self.name in ("", owner)
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, keys: Keys, settings: Settings) -> None:
+        self._app, self._keys, self._keyring, self._settings = app, keys, Keyring(keys), settings
+        self._booked: dict[str, float] = {}
+        """For each caller, the time up to which its requests have used its allowance."""
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        app, caller = self._app, None
+        if scope["type"] == "http":
+            try:
+                scope["caller"] = caller = await self._caller(scope)
+            except (SaliqError, RedisError) as error:
+                app = problems.respond(error)
+        if caller and caller.sha256:
+            scope["admission"] = admission = Admission(self._keyring, caller.sha256)
+            await admission.serve(app, scope, receive, send)
+        else:
+            await app(scope, receive, send)
+
+    async def _caller(self, scope: Scope) -> Caller | None:
+        headers, path = Headers(scope=scope), scope["path"]
+        token = links.QUERY.search(scope["query_string"].decode("latin-1"))
+        if token and scope["method"] == "GET":
+            maker = await asyncio.to_thread(links.verify, self._keys, path, token)
+            self._count("signed links", KEY_RATE)
+            return Caller(sha256=maker)
+        if not self._settings.require_keys:
+            require_local(headers, self._settings.cors_origins)
+        if path in OPEN_PATHS or path.startswith((DOCS, "/dashboard/")):
+            return None
+        if not self._settings.require_keys and "authorization" not in headers:
+            self._count("", None)
+            return Caller(admin=True)
+        key = await self._keyring.holder(headers.get("authorization", ""))
+        self._count(key.name, KEY_RATE)
+        return Caller(key.name, key.admin, key.sha256)
+
+    def _count(self, name: str, default: float | None) -> None:
+        if rate := self._settings.rate_limit or default:
+            booked = max(now := monotonic(), self._booked.get(name, 0))
+            if booked - now > BURST_SECONDS:
+                raise SaliqError(
+                    Cause.TOO_MANY_REQUESTS,
+                    f"The limit is {rate:g} requests a second. `Prefer: wait` saves polling.",
+                )
+            self._booked[name] = booked + 1 / rate

@@ -1,0 +1,52 @@
+"""The API keys, as an API process knows them: at most a second old."""
+
+import asyncio
+from contextlib import suppress
+from time import monotonic
+
+from redis import RedisError
+
+from saliq_schemas.errors import Cause, SaliqError
+from saliq_schemas.keys import Key
+from saliq_store.keys import Keys, digest
+
+FRESH_SECONDS = 1
+RECHECK_SECONDS = 0.05
+"""For a key that is not known, which may be brand new, and for a request that is held open."""
+
+
+class Keyring:
+    def __init__(self, keys: Keys) -> None:
+        self._keys, self._read = keys, -float("inf")
+        self._known: dict[str | None, Key] = {}
+        self._reading: asyncio.Task[None] | None = None
+
+    async def holder(self, authorization: str) -> Key:
+        scheme, _, key = authorization.partition(" ")
+        if scheme.lower() == "bearer":
+            wanted = digest(key.strip())
+            await self._refresh(FRESH_SECONDS if wanted in self._known else RECHECK_SECONDS)
+            if wanted in self._known:
+                return self._known[wanted]
+        raise SaliqError(
+            Cause.UNAUTHORIZED,
+            "Send an API key as `Authorization: Bearer KEY`. `saliq keys` makes them.",
+        )
+
+    async def still_works(self, sha256: str) -> bool:
+        """While Redis is away no key can be revoked, so the last reading stands."""
+        with suppress(RedisError):
+            await self._refresh(RECHECK_SECONDS)
+        return sha256 in self._known
+
+    async def _refresh(self, age: float) -> None:
+        """All who find the keys older than that share one round trip."""
+        if monotonic() - self._read > age:
+            if self._reading is None or self._reading.done():
+                self._reading = asyncio.create_task(self._read_keys())
+            await asyncio.shield(self._reading)
+
+    async def _read_keys(self) -> None:
+        asked = monotonic()
+        self._known = {key.sha256: key for key in await asyncio.to_thread(self._keys.all)}
+        self._read = asked

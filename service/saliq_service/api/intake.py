@@ -1,0 +1,102 @@
+"""Accepting an explanation. A 202 is a promise, so all that can be refused is refused here."""
+
+import logging
+from hashlib import sha256
+from threading import BoundedSemaphore
+
+from pydantic_core import to_json
+
+from saliq import imaging, planning
+from saliq.checks import expected_region
+from saliq.models.remote.protocols import admit_url
+from saliq_schemas.endpoints import Endpoint
+from saliq_schemas.errors import Cause, SaliqError
+from saliq_schemas.explanations import Explanation, ExplanationRequest, Region
+from saliq_schemas.models import ModelSpec, SampleRange
+from saliq_service.api.routes import Service
+from saliq_store.entries import ENDPOINT, WEBHOOK, Entry
+from saliq_store.explanations import Idempotency
+from saliq_workers.catalogue import find_model
+
+log = logging.getLogger(__name__)
+
+FEW = 4
+"""A key with fewer unfinished explanations than this is taken to be a person."""
+DECODING = BoundedSemaphore(2)
+"""An image at the limit takes about a gigabyte to decode."""
+
+
+def accept(
+    service: Service,
+    owner: str,
+    asked: ExplanationRequest,
+    image: bytes,
+    once: Idempotency | None = None,
+    audited: str | None = None,
+    *,
+    waits: bool = False,
+) -> Explanation:
+    """`audited` is the revision that an audit's model must still have."""
+    store = service.store
+    if not image:
+        raise SaliqError(Cause.INVALID_IMAGE, "image: the file is missing or empty.")
+    if once and (earlier := store.explanations.repeated(once)):
+        return earlier
+    if (unfinished := store.backlog.unfinished(owner)) >= service.settings.max_queue:
+        raise SaliqError(
+            Cause.QUEUE_FULL, f"You have {unfinished} unfinished explanations, which is the limit."
+        )
+    asked.priority = asked.priority or ("interactive" if waits or unfinished < FEW else "batch")
+    request, revision, secrets = admit(service, asked)
+    if audited not in (None, revision):
+        raise SaliqError(Cause.CONFLICT, "The model has been replaced since the audit began.")
+    range = range_of(request)
+    # A gate may have a range of its own, which only a worker can ask it for.
+    range_to_come = not range and request.spec is not None and request.spec.protocol == "gate"
+    with DECODING:
+        size = imaging.check(image, range=range, range_to_come=range_to_come)
+        if asked.expected:
+            whole = Region(x=0, y=0, width=size[0], height=size[1])
+            expected_region.inside(asked.expected, size, whole, (1, 1))
+    files = {f"{use}/url": url.model_dump_json().encode() for use, url in secrets.items()}
+    entry = Entry(Explanation(request=request), owner, revision)
+    explanation = store.explanations.submit(entry, files | {"image": image}, once)
+    log.info("Accepted.", extra={"explanation": explanation.id, "key": owner or None})
+    return explanation
+
+
+def admit(
+    service: Service, asked: ExplanationRequest
+) -> tuple[ExplanationRequest, str, dict[str, Endpoint]]:
+    """The request as it is shown, its model's revision, and its URLs with their credentials."""
+    secrets = {}
+    if asked.webhook is not None:
+        secrets[WEBHOOK] = Endpoint.of(asked.webhook, {}, "webhook")
+        service.hosts.check(asked.webhook)
+        asked.webhook = secrets[WEBHOOK].public_url
+    if asked.url is not None:
+        asked.require_weights(False)
+        secrets[ENDPOINT], asked.spec = admit_url(
+            asked.url, asked.spec or ModelSpec(), service.hosts
+        )
+        asked.url = secrets[ENDPOINT].public_url
+        return asked, "", secrets
+    model = find_model(service.store, asked.model or "")
+    if model is None:
+        raise SaliqError(
+            Cause.UNKNOWN_MODEL, f"There is no model {asked.model!r}. GET /v1/models lists them."
+        )
+    asked.require_weights(not model.url)
+    if model.url:
+        service.hosts.check(model.url)
+    return planning.budgeted(asked, model.spec)[0], model.revision, secrets
+
+
+def range_of(request: ExplanationRequest) -> SampleRange | None:
+    """A request for a URL does not take on its spec's range until a worker has begun it."""
+    return request.range or (request.spec.range if request.spec else None)
+
+
+def fingerprint(asked: ExplanationRequest, image: bytes) -> str:
+    headers = sorted(asked.spec.headers.items()) if asked.spec else []  # No dump holds them.
+    return sha256(sha256(image).digest() + to_json([asked, headers])).hexdigest()

@@ -1,0 +1,83 @@
+"""What the OpenAPI document needs beyond what FastAPI reads from the routes."""
+
+from base64 import b64encode
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel
+
+from saliq.imaging import encode_png
+from saliq_service.api.access.guard import OPEN_PATHS
+from saliq_service.bodies import FORM
+
+MODEL = "mobilenet-v3-small"
+IMAGE = b64encode(encode_png(np.arange(0, 240, 5, dtype=np.uint8).reshape(4, 4, 3))).decode()
+PLAN = {"method": "leg-tv", "target": "tabby", "budget": 500}
+BODIES: dict[str, dict[str, Any]] = {
+    "submit": {"image": IMAGE, "model": MODEL, **PLAN},
+    "add_model": {
+        "id": "served",
+        "url": "http://127.0.0.1:8080/v2/models/m/infer",
+        "spec": {"preprocess": "imagenet", "size": [224, 224]},
+    },
+    "kserve_explain": {"instances": [{"b64": IMAGE}], "parameters": PLAN},
+    "begin_audit": {"model": MODEL, **PLAN},
+    "add_image": {"image": IMAGE, "name": "cats/1.png", "expected": {"boxes": [[0, 0, 3, 3]]}},
+}
+FORMS = BODIES | {"add_model": {"id": "mine", "spec": {"preprocess": "imagenet"}}}
+PARAMETERS = {
+    "id": "3f2b8c1d9e6a4b7c8d0e1f2a3b4c5d6e",
+    "name": "cats/1.png",
+    "before": "20270102120000000000-3f2b8c1d9e6a4b7c8d0e1f2a3b4c5d6e",
+    "penalty": 0.1,
+    "max_outside": 0.5,
+    "max_doubtful": 0.05,
+    "max_failed": 0.01,
+    "Prefer": "wait=60",
+    "idempotency-key": "order-1041",
+}
+"""The others' defaults serve as their examples."""
+
+
+def documented_body(
+    schema: type[BaseModel], file_field: str | None = None, *, several: bool = False
+) -> dict[str, Any]:
+    """For a route that reads its own body, which FastAPI then knows nothing of."""
+    # The document's own components describe replies, which lack the write-only fields.
+    fields = schema.model_json_schema(ref_template="#/components/schemas/{model}In")
+    parts = {f"{n}In": part | {"title": f"{n}In"} for n, part in fields.pop("$defs").items()}
+
+    def named(suffix: str, file: dict[str, Any] | None) -> dict[str, Any]:
+        name, own = schema.__name__ + suffix, {file_field: file} if file else {}
+        required = [*(own if not several else ()), *fields.get("required", [])]
+        properties = own | fields["properties"]
+        parts[name] = fields | {"title": name, "properties": properties, "required": required}
+        return {"schema": {"$ref": f"#/components/schemas/{name}"}}
+
+    text = {"type": "string", "contentEncoding": "base64"} if file_field and not several else None
+    content = {"application/json": named("Json", text)}
+    if file_field:
+        file = {"type": "string", "format": "binary"}
+        content = {
+            FORM: named("Form", {"type": "array", "items": file} if several else file)
+        } | content
+    return {"requestBody": {"required": True, "content": content}, "x-schemas": parts}
+
+
+def finish(document: dict[str, Any], *, keys_required: bool) -> None:
+    components = document["components"]
+    components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    for path, operations in document["paths"].items():
+        for operation in operations.values():
+            components["schemas"] |= operation.pop("x-schemas", {})
+            if path not in OPEN_PATHS:
+                operation["security"] = [{"key": []}] if keys_required else [{"key": []}, {}]
+            _add_examples(path, operation)
+
+
+def _add_examples(path: str, operation: dict[str, Any]) -> None:
+    examples = PARAMETERS | ({"id": MODEL} if path.startswith("/v1/models") else {})
+    for each in operation.get("parameters", []):
+        each["example"] = each["schema"].get("default", examples.get(each["name"]))
+    for kind, content in operation.get("requestBody", {}).get("content", {}).items():
+        content["example"] = (FORMS if kind == FORM else BODIES)[operation["operationId"]]

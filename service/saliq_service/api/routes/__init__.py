@@ -1,0 +1,74 @@
+"""The API's routes. They read and enqueue; none runs a model."""
+
+from collections.abc import AsyncGenerator
+from dataclasses import dataclass, replace
+from threading import Event
+from typing import Annotated
+
+from fastapi import Depends, Request
+
+from saliq_schemas.endpoints import HostRule
+from saliq_schemas.errors import Cause, SaliqError
+from saliq_schemas.explanations import Explanation, Result
+from saliq_schemas.settings import Settings
+from saliq_service.api.access.admission import Admission
+from saliq_service.api.access.guard import Caller
+from saliq_store import Store
+from saliq_store.entries import Entry
+
+
+@dataclass(frozen=True)
+class Service:
+    store: Store
+    settings: Settings
+    hosts: HostRule
+    stopping: Event
+    admission: Admission | None = None
+    """That of the request that is being served, if it came with a key."""
+
+    def follow(self, explanation_id: str) -> AsyncGenerator[Explanation]:
+        """Yield each change, until the service stops or the request's key no longer works."""
+        return self.store.changes.follow(explanation_id, self._must_let_go)
+
+    async def _must_let_go(self) -> bool:
+        lapsed = self.admission is not None and await self.admission.lapsed()
+        return lapsed or self.stopping.is_set()
+
+
+async def service_of(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return replace(service, admission=request.scope.get("admission"))
+
+
+async def _store(request: Request) -> Store:
+    store: Store = request.app.state.service.store
+    return store
+
+
+async def caller_of(request: Request) -> Caller:
+    caller: Caller = request.scope["caller"]
+    return caller
+
+
+async def visible_entry(id: str, request: Request) -> Entry:
+    """Another key's explanation looks just like one that is not there."""
+    entry = await (await _store(request)).changes.find(id)
+    if entry is None or not (await caller_of(request)).sees(entry.owner):
+        raise SaliqError(Cause.NOT_FOUND, f"There is no explanation {id!r}.")
+    return entry
+
+
+async def _existing(id: str, request: Request) -> Explanation:
+    return (await visible_entry(id, request)).explanation
+
+
+def require_result(explanation: Explanation) -> Result:
+    if explanation.result is None:
+        raise SaliqError(Cause.CONFLICT, f"It has no results: the status is {explanation.status}.")
+    return explanation.result
+
+
+Serving = Annotated[Service, Depends(service_of)]
+Stored = Annotated[Store, Depends(_store)]
+Calling = Annotated[Caller, Depends(caller_of)]
+Existing = Annotated[Explanation, Depends(_existing)]

@@ -1,0 +1,109 @@
+"""/v1/audits: one request for many images, summed up and signed."""
+
+from functools import partial
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from saliq.audits.summaries import AuditFiles
+from saliq_schemas.audits import Audit, AuditFile, AuditImage, AuditRequest, Thresholds
+from saliq_schemas.explanations import Explanation, ExplanationRequest
+from saliq_schemas.limits import MAX_IMAGE_BODY_BYTES
+from saliq_service.api import audits, intake
+from saliq_service.api.openapi import documented_body
+from saliq_service.api.routes import Calling, Serving, Stored
+from saliq_service.bodies import read_body
+from saliq_store.audits import AuditEntry, no_audit
+
+router = APIRouter(prefix="/v1/audits", tags=["audits"])
+
+MEDIA_TYPES: dict[AuditFile, str] = {
+    "summary.csv": "text/csv",
+    "summary.jsonl": "text/plain",
+    "report.html": "text/html",
+    "manifest": "application/json",
+}
+
+
+def _existing(id: str, store: Stored, caller: Calling) -> AuditEntry:
+    if (entry := store.audits.find(id)) and caller.sees(entry.owner):
+        return entry
+    raise no_audit(id)
+
+
+Existing = Annotated[AuditEntry, Depends(_existing)]
+
+
+@router.post("", status_code=201, max_body_size=2**20)
+def begin_audit(
+    asked: AuditRequest, response: Response, service: Serving, caller: Calling
+) -> Audit:
+    """Begin an audit. Its images follow, one request each."""
+    _, revision, _ = intake.admit(service, ExplanationRequest(**asked.model_dump()))
+    audit = Audit(request=asked)
+    service.store.audits.add(AuditEntry(audit=audit, owner=caller.name, revision=revision))
+    response.headers["Location"] = f"{router.prefix}/{audit.id}"
+    return audit
+
+
+@router.get("")
+def list_audits(
+    store: Stored, caller: Calling, skip: Annotated[int, Query(ge=0, le=10**9)] = 0
+) -> list[Audit]:
+    """A hundred at a time, newest first."""
+    return store.audits.newest(caller.name, skip, 100)
+
+
+@router.get("/{id}")
+def get_audit(entry: Existing) -> Audit:
+    return entry.audit
+
+
+@router.post(
+    "/{id}/images",
+    status_code=202,
+    max_body_size=MAX_IMAGE_BODY_BYTES,
+    openapi_extra=documented_body(AuditImage, "image"),
+)
+async def add_image(request: Request, entry: Existing, service: Serving) -> Explanation:
+    """Safe to repeat. A changed image replaces the one of its name, but not that one's doubts."""
+    named, image = await read_body(request, AuditImage, "image")
+    return await run_in_threadpool(audits.add, service, entry, named, image)
+
+
+def _add_route(name: AuditFile) -> None:
+    @router.get(
+        f"/{{id}}/{name}",
+        name=f"audit_{name.replace('.', '_')}",
+        response_class=Response,
+        responses={200: {"content": {MEDIA_TYPES[name]: {}}}},
+    )
+    def download(
+        entry: Existing, store: Stored, limits: Annotated[Thresholds, Query()]
+    ) -> Response:
+        """409 until every image's explanation has ended."""
+
+        rows = audits.rows(store, entry.audit.id, limits)
+        overlay = partial(audits.overlay, store)
+        files = AuditFiles(entry.audit, rows, limits, overlay, store.signing_keys.private())
+        return Response(files.make(name), media_type=MEDIA_TYPES[name])
+
+
+for _name in MEDIA_TYPES:
+    _add_route(_name)
+
+
+@router.delete("/{id}/images", status_code=204)
+def erase_image(entry: Existing, store: Stored, name: str) -> None:
+    """Erase one image with its explanation. Its row stays, and counts as not explained."""
+    audits.take_out(store, entry.audit.id, name)
+
+
+@router.delete("/{id}", status_code=204)
+def erase_audit(entry: Existing, store: Stored) -> None:
+    """Erase it with all its explanations."""
+    for item in store.audits.items(entry.audit.id).values():
+        if item.explanation:
+            store.explanations.erase(item.explanation)
+    store.audits.delete(entry)

@@ -1,0 +1,81 @@
+"""The signing key, and what is put together from an explanation's record."""
+
+from contextlib import ExitStack
+from functools import partial
+from pathlib import PurePosixPath
+from tempfile import TemporaryFile
+from zipfile import ZipFile
+
+from fastapi import APIRouter, Response
+from fastapi.responses import HTMLResponse, PlainTextResponse, StreamingResponse
+from starlette.background import BackgroundTask
+
+from saliq.records import signing
+from saliq.rendering import report
+from saliq_schemas.errors import Cause, SaliqError
+from saliq_schemas.explanations import Explanation
+from saliq_schemas.records import BUNDLED_MODEL
+from saliq_service.api.intake import DECODING
+from saliq_service.api.routes import Calling, Existing, Stored, require_result
+from saliq_store import Store
+from saliq_store.models import MAIN
+from saliq_workers.catalogue import find_model
+
+router = APIRouter(prefix="/v1", tags=["evidence"])
+
+
+@router.get("/signing-key", response_class=PlainTextResponse)
+def signing_key(store: Stored) -> PlainTextResponse:
+    """The public keys in PEM, the newest first, as `saliq verify --key` reads them."""
+    return PlainTextResponse(store.signing_keys.public())
+
+
+@router.get("/explanations/{id}/report.html", response_class=HTMLResponse)
+def explanation_report(explanation: Existing, store: Stored) -> HTMLResponse:
+    require_result(explanation)
+    with DECODING:
+        page = report.render(partial(store.explanations.file, explanation.id))
+    return HTMLResponse(page, headers={"Cache-Control": "private"})
+
+
+@router.get(
+    "/explanations/{id}/bundle.zip",
+    response_class=Response,
+    responses={200: {"content": {"application/zip": {}}}},
+)
+def bundle(explanation: Existing, store: Stored, caller: Calling, model: bool = False) -> Response:
+    """The record and all that it names. With `model`, which takes an admin, the ONNX files too."""
+    require_result(explanation)
+    if model and not caller.admin:
+        raise SaliqError(Cause.FORBIDDEN, "Exporting a model takes an admin key.")
+    read = partial(store.explanations.file, explanation.id)
+    with ExitStack() as stack:
+        with ZipFile(file := stack.enter_context(TemporaryFile()), "w") as archive:
+            archive.writestr("record", record := read("record"))
+            for name in signing.read(record).digests:
+                archive.writestr(name, read(name))
+            if model:
+                _add_model(archive, store, explanation)
+        headers = {
+            "Content-Disposition": f'attachment; filename="{explanation.id}.zip"',
+            "Content-Length": str(file.tell()),
+        }
+        file.seek(0)
+        pieces, closing = (
+            iter(partial(file.read, 2**20), b""),
+            BackgroundTask(stack.pop_all().close),
+        )
+    return StreamingResponse(pieces, 200, headers, "application/zip", closing)
+
+
+def _add_model(archive: ZipFile, store: Store, explanation: Explanation) -> None:
+    entry = store.explanations.find(explanation.id)
+    model = find_model(store, explanation.request.model or "")
+    if not entry or not model or model.revision != entry.revision or model.url:
+        raise SaliqError(Cause.CONFLICT, "Its model is behind a URL, or has been deleted.")
+    if model.source == "built-in":
+        store.queue.ask("store_built_in", model.id)
+    with store.models.on_disk(model.revision) as folder:
+        archive.write(folder / MAIN, BUNDLED_MODEL)
+        for name in model.data_files:
+            archive.write(folder / name, PurePosixPath(BUNDLED_MODEL).parent / name)

@@ -1,0 +1,66 @@
+"""/v1/explanations: follow, list, cancel and erase."""
+
+from collections.abc import AsyncIterable
+from contextlib import aclosing, suppress
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.sse import EventSourceResponse, ServerSentEvent
+from redis import RedisError
+
+from saliq_schemas.errors import Cause, SaliqError
+from saliq_schemas.explanations import Explanation, ExplanationPage
+from saliq_service.api.routes import Calling, Existing, Serving, Stored, visible_entry
+from saliq_service.api.routes.waiting import PREFER, after_wait
+
+router = APIRouter(prefix="/v1/explanations", tags=["explanations"])
+
+ID = {"name": "id", "in": "path", "required": True, "schema": {"type": "string"}}
+
+
+@router.get("/{id}", response_model=Explanation, openapi_extra={"parameters": [ID, PREFER]})
+async def poll(request: Request) -> Response:
+    # The busiest route by far, so it does without dependencies and a second validation.
+    entry = await visible_entry(request.path_params["id"], request)
+    latest = await after_wait(request, entry.explanation)
+    document = entry.document if latest is entry.explanation else latest.model_dump_json()
+    return Response(document, media_type="application/json")
+
+
+@router.get("")
+def list_explanations(
+    store: Stored,
+    caller: Calling,
+    limit: Annotated[int, Query(ge=1, le=500)] = 50,
+    before: Annotated[str | None, Query(pattern=r"^\d+-\w+$")] = None,
+) -> ExplanationPage:
+    """Newest first. `next` leads to the following page."""
+    items, position = store.explanations.page(caller.name, limit, before)
+    following = position and f"{router.prefix}?limit={limit}&before={position}"
+    return ExplanationPage(items=items, next=following)
+
+
+@router.get("/{id}/events", response_class=EventSourceResponse)
+async def events(explanation: Existing, service: Serving) -> AsyncIterable[ServerSentEvent]:
+    """The explanation after each change, until it ends. If the stream ends first, open another."""
+    changes = service.follow(explanation.id)
+    with suppress(RedisError):
+        async with aclosing(changes):
+            async for change in changes:
+                yield ServerSentEvent(data=change)
+
+
+@router.post("/{id}/cancel")
+def cancel(explanation: Existing, store: Stored) -> Explanation:
+    entry = store.lifecycle.cancel(explanation.id) or store.explanations.find(explanation.id)
+    if entry is None:
+        raise SaliqError(Cause.NOT_FOUND, "The explanation has been erased.")
+    if (status := entry.explanation.status) != "canceled":
+        raise SaliqError(Cause.CONFLICT, f"The explanation has already {status}.")
+    return entry.explanation
+
+
+@router.delete("/{id}", status_code=204)
+def erase(explanation: Existing, store: Stored) -> None:
+    """Stop it, and remove its record, its image and its results."""
+    store.explanations.erase(explanation.id)

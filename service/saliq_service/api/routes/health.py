@@ -1,0 +1,21 @@
+"""Liveness and readiness."""
+
+from fastapi import APIRouter
+
+from saliq_schemas.errors import Cause, SaliqError
+from saliq_service.api.routes import Stored
+
+router = APIRouter(tags=["health"])
+
+
+@router.get("/healthz")
+async def alive() -> dict[str, str]:
+    return {"status": "ok"}
+
+
+@router.get("/readyz")
+def ready(store: Stored) -> dict[str, int]:
+    """Redis answers, and at least one worker is there."""
+    if workers := store.queue.workers():
+        return {"workers": len(workers)}
+    raise SaliqError(Cause.UNAVAILABLE, "No worker is running. Start one with `saliq worker`.")

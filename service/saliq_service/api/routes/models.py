@@ -1,0 +1,94 @@
+"""/v1/models"""
+
+from collections.abc import Mapping
+from uuid import uuid4
+
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from saliq.models.builtin.catalogue import built_in_models
+from saliq.models.files.names import laid_out
+from saliq.models.remote.protocols import admit_url
+from saliq_schemas.errors import Cause, SaliqError
+from saliq_schemas.explanations import now
+from saliq_schemas.limits import MAX_MODEL_BYTES
+from saliq_schemas.models import Model, ModelList, ModelUpload
+from saliq_service.api.openapi import documented_body
+from saliq_service.api.routes import Calling, Service, Serving, Stored
+from saliq_service.bodies import read_parts, validated
+from saliq_store.blobs import Content
+from saliq_store.models import MAIN, id_taken
+from saliq_workers.catalogue import find_model
+
+router = APIRouter(prefix="/v1/models", tags=["models"])
+
+
+async def _require_admin(caller: Calling) -> None:
+    if not caller.admin:
+        raise SaliqError(Cause.FORBIDDEN, "Changing models takes an admin key.")
+
+
+@router.post(
+    "",
+    dependencies=[Depends(_require_admin)],
+    status_code=201,
+    max_body_size=MAX_MODEL_BYTES,
+    openapi_extra=documented_body(ModelUpload, "file", several=True),
+)
+async def add_model(request: Request, response: Response, service: Serving) -> Model:
+    """Register ONNX files, a hub repository or a URL, once a worker has tried it on test images.
+
+    Repeat `file` for external weights, config files and `labels.txt` or `labels.json`.
+    """
+    async with read_parts(request, "file") as (fields, parts):
+        upload = validated(request, ModelUpload, fields)
+        if sum(map(bool, (parts, upload.url, upload.hub))) != 1:
+            raise SaliqError(
+                Cause.INVALID_REQUEST, "Give either an ONNX `file` in a form, a `hub` or a `url`."
+            )
+        response.headers["Location"] = f"{router.prefix}/{upload.id}"
+        files = {part.filename or "": part.file for part in parts}
+        if len(files) < len(parts):
+            raise SaliqError(Cause.INVALID_REQUEST, "file: each needs a name of its own.")
+        return await run_in_threadpool(_register, service, upload, files)
+
+
+def _register(service: Service, upload: ModelUpload, files: Mapping[str, Content]) -> Model:
+    store, spec, revision = service.store, upload.spec, uuid4().hex
+    if find_model(store, upload.id):
+        raise id_taken(upload.id)
+    if upload.url:
+        endpoint, spec = admit_url(upload.url, spec, service.hosts)
+        files = {MAIN: endpoint.model_dump_json().encode()}
+        origin = {"source": "url", "url": endpoint.public_url}
+    else:
+        spec.require_local()
+        files = files and laid_out(files, spec.file, MAIN)
+        origin = {"source": "upload" if files else "hub"}
+    with store.models.draft(revision, files):
+        stated = spec.model_dump_json(exclude_unset=True)  # Config files may fill in the rest.
+        reply = store.queue.ask("check_model", revision, stated, upload.hub or "")
+        model = Model(id=upload.id, created_at=now(), revision=revision, **origin | reply)
+        store.models.add(model)
+    return model
+
+
+@router.get("")
+def list_models(store: Stored) -> ModelList:
+    return ModelList(items=[*built_in_models().values(), *store.models.all()])
+
+
+@router.get("/{id}")
+def get_model(id: str, store: Stored) -> Model:
+    if model := find_model(store, id):
+        return model
+    raise SaliqError(Cause.NOT_FOUND, f"There is no model {id!r}.")
+
+
+@router.delete("/{id}", status_code=204, dependencies=[Depends(_require_admin)])
+def delete_model(id: str, store: Stored) -> None:
+    """Finished explanations stay. Those still queued for this model fail."""
+    model = get_model(id, store)
+    if model.source == "built-in":
+        raise SaliqError(Cause.CONFLICT, f"{id!r} is built in and cannot be deleted.")
+    store.models.delete(model)

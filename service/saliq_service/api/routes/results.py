@@ -1,0 +1,62 @@
+"""An explanation's files."""
+
+from datetime import timedelta
+from pathlib import PurePath
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+
+from saliq.rendering.result_files import map_json
+from saliq_schemas.errors import Cause, SaliqError
+from saliq_schemas.explanations import FILE_LINKS, ResultFile, now
+from saliq_schemas.keys import SignedLinks
+from saliq_schemas.limits import MAX_LINK_SECONDS
+from saliq_service.api.access import links
+from saliq_service.api.routes import Calling, Existing, Stored, require_result
+
+router = APIRouter(prefix="/v1/explanations", tags=["results"])
+
+MEDIA_TYPES = {".png": "image/png", ".json": "application/json", "": "application/json"}
+
+
+@router.post("/{id}/links")
+def signed_links(
+    explanation: Existing,
+    store: Stored,
+    caller: Calling,
+    seconds: Annotated[int, Query(ge=1, le=MAX_LINK_SECONDS)] = 300,
+) -> SignedLinks:
+    """Links to its files that need no key, for a short time."""
+    require_result(explanation)
+    expiry = now().replace(microsecond=0) + timedelta(seconds=seconds + 1)
+    paths = {link: explanation.links[link] for link in (*explanation.files, "preview", "report")}
+    signed = {
+        link: links.signed(store.keys, p, int(expiry.timestamp()), caller.sha256)
+        for link, p in paths.items()
+    }
+    return SignedLinks(expires_at=expiry, links=signed)
+
+
+def _add_route(link: str, name: ResultFile) -> None:
+    media_type = MEDIA_TYPES.get(PurePath(name).suffix, "application/octet-stream")
+
+    @router.get(
+        f"/{{id}}/{name}",
+        name=link,
+        response_class=Response,
+        responses={200: {"content": {media_type: {}}}},
+    )
+    def download(explanation: Existing, store: Stored) -> Response:
+        result = require_result(explanation)
+        if link not in explanation.files:
+            raise SaliqError(
+                Cause.NOT_FOUND, f"This request for {explanation.request.method} makes no {name}."
+            )
+        data = store.explanations.file(explanation.id, "map.npy" if name == "map.json" else name)
+        if name == "map.json":
+            data = map_json(data, result.map_kind)
+        return Response(data, media_type=media_type, headers={"Cache-Control": "private"})
+
+
+for _link, _name in FILE_LINKS.items():
+    _add_route(_link, _name)

@@ -1,0 +1,41 @@
+"""`Prefer: wait=N` (RFC 7240)."""
+
+import asyncio
+import re
+from contextlib import aclosing, suppress
+
+from fastapi import Request
+from redis import RedisError
+
+from saliq_schemas.explanations import Explanation
+from saliq_schemas.limits import MAX_WAIT_SECONDS
+from saliq_service.api.routes import Service, service_of
+
+PREFER = {
+    "name": "Prefer",
+    "in": "header",
+    "description": "`wait=N` holds the reply for up to N seconds.",
+    "schema": {"type": "string"},
+}
+
+
+def seconds_to_wait(request: Request) -> int:
+    wait = re.search(r'\bwait\s*=\s*"?(\d{1,9})', request.headers.get("prefer", ""), re.IGNORECASE)
+    return min(int(wait[1]), MAX_WAIT_SECONDS) if wait else 0
+
+
+async def after_wait(request: Request, explanation: Explanation) -> Explanation:
+    if seconds := seconds_to_wait(request):
+        return await ended_within(await service_of(request), explanation, seconds)
+    return explanation
+
+
+async def ended_within(service: Service, explanation: Explanation, seconds: int) -> Explanation:
+    """Or else as it then stands."""
+    if not explanation.ended:
+        changes = service.follow(explanation.id)
+        with suppress(TimeoutError, RedisError):  # Either way the explanation has been accepted.
+            async with asyncio.timeout(seconds), aclosing(changes):
+                async for change in changes:
+                    explanation = change
+    return explanation

@@ -1,0 +1,55 @@
+"""The `saliq` command. Each subcommand imports what it needs when it runs, to keep --help quick."""
+
+import gc
+import sys
+from io import TextIOWrapper
+from typing import cast
+
+import typer
+
+from saliq_service.cli import audit, explain, gate, keys, models, servers, verify
+
+app = typer.Typer(
+    help="Black-box saliency maps with error bars.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    explain.explain,
+    audit.audit,
+    verify.verify,
+    servers.serve,
+    servers.api,
+    servers.worker,
+):
+    app.command()(command)
+app.add_typer(models.app, name="models")
+app.add_typer(keys.app, name="keys")
+app.add_typer(gate.app, name="gate")
+
+
+def main() -> None:
+    cast(TextIOWrapper, sys.stdout).reconfigure(errors="replace")  # A label may be in any script.
+    try:
+        app(prog_name="saliq")
+    except Exception as error:
+        sys.exit(f"saliq: {_message(error)}")
+    finally:
+        gc.freeze()  # Collecting all that was imported would hold up the exit.
+
+
+def _message(error: Exception) -> str:
+    """What to tell the user. An error that is our own fault keeps its traceback."""
+    from pydantic import ValidationError
+    from redis import RedisError
+
+    from saliq_schemas.errors import SaliqError, invalid_fields
+
+    if isinstance(error, ValidationError):
+        return str(invalid_fields(error.errors()))
+    if isinstance(error, RedisError):
+        return f"Cannot use Redis at SALIQ_REDIS_URL: {error}"
+    if isinstance(error, SaliqError | OSError):
+        return str(error)
+    raise error

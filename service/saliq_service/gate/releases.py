@@ -1,0 +1,147 @@
+"""From a request to its release. The draws and the scores exist only in here."""
+
+import hmac
+import logging
+from dataclasses import dataclass, field
+from hashlib import sha256
+from importlib.metadata import version
+
+import numpy as np
+
+from saliq import imaging, planning
+from saliq.imaging import framing
+from saliq.measurement.journal import SAMPLER
+from saliq.measurement.measure import Measurement, Monitor
+from saliq.measurement.sources import Source
+from saliq.methods.interface import Aggregate, Pixels
+from saliq_schemas.errors import Cause, SaliqError
+from saliq_schemas.evaluations import Summary
+from saliq_schemas.gate import ExplainedClass, GateInfo, GateReading, Release
+from saliq_schemas.plans import Plan
+from saliq_service.gate import originals
+from saliq_service.gate.ledger import Ledger
+from saliq_service.gate.policy import Closed, Policy, not_predicted
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Admitted:
+    """A request that has passed the policy, as far as that needs no model call."""
+
+    id: str
+    key: str
+    pixels: Pixels
+    plan: Plan
+    seed: int = field(repr=False)
+
+
+class Releaser:
+    def __init__(self, source: Source, policy: Policy, ledger: Ledger) -> None:
+        self._source, self._policy, self.ledger = source, policy, ledger
+        identity = (source.sha256 or source.url or "") + source.spec.identity()
+        self._model = sha256(identity.encode()).digest()
+        # A release is served again only while all else that shaped it is unchanged.
+        weights = source.sha256 or originals.fingerprint(source)
+        terms = policy.disclosure, weights, source.spec.reading, version("saliq"), SAMPLER
+        self._terms = sha256(repr(terms).encode()).hexdigest()
+
+    def info(self) -> GateInfo:
+        spec = self._source.spec
+        shared = spec.model_dump(include=set(GateInfo.model_fields))
+        if spec.reading:
+            shared["reading"] = spec.reading.model_dump(include=set(GateReading.model_fields))
+        return GateInfo(**shared, eight_bit=planning.canvas_of(spec).eight_bit)
+
+    def admit(self, key: str, image: bytes, plan: Plan) -> Admitted:
+        spec = self._source.spec
+        try:
+            plan = planning.complete(plan, spec)
+        except SaliqError as error:
+            raise _discreet(error) if error.cause == Cause.UNKNOWN_CLASS else error from None
+        self._policy.check(plan, spec)
+        pixels, _ = framing.fit(imaging.decode(image, range=plan.range), spec)
+        # Whoever knew the draws could solve Σ y·z for every y. They come from the secret and the
+        # whole request, so a repeat has the same ones and any other request shares none.
+        request = self._model + sha256(pixels.tobytes()).digest() + plan.model_dump_json().encode()
+        seed, name = (
+            hmac.digest(self.ledger.secret, use + request, "sha256") for use in (b"z", b"#")
+        )
+        return Admitted(name[:16].hex(), key, pixels, plan, int.from_bytes(seed))
+
+    def kept(self, request: Admitted) -> Release | None:
+        entry = self.ledger.kept(request.key, request.id, self._terms)
+        return Release(**entry["release"]) if entry else None
+
+    def release(self, request: Admitted, monitor: Monitor) -> Release:
+        """Measure, and write the release to the log before anyone else sees it."""
+        plan = request.plan.model_copy(update={"seed": request.seed})
+        spec, disclosure = self._source.spec, self._policy.disclosure
+        try:
+            measured = self._measure(request.pixels, plan, monitor)
+            aggregate, judged = measured.aggregate, None
+            if disclosure.withholds_scale(plan):
+                aggregate = _without_scale(aggregate)
+            if plan.evaluate:  # Of the gate's own map: a caller's could be built to probe.
+                judged = measured.evaluate(planning.estimate(aggregate, request.pixels, plan, spec))
+        except SaliqError as error:
+            log.warning("Measurement %s failed: %s", request.id, error)
+            if error.cause == Cause.UNKNOWN_CLASS and not disclosure.takes_any_class(spec):
+                # Another answer would tell which classes an endpoint lists for this image.
+                raise not_predicted() from None
+            raise _discreet(error) from None
+        target, contrast = measured.target, measured.contrast
+        release = Release(
+            statistic=aggregate.statistic.tolist(),
+            count=aggregate.count,
+            residual_variance=aggregate.residual_variance.tolist(),
+            scale_withheld=disclosure.withholds_scale(plan),
+            target=ExplainedClass(index=target.index, label=target.label),
+            contrast=ExplainedClass(index=contrast.index, label=contrast.label)
+            if contrast
+            else None,
+            prediction=measured.top if disclosure.prediction else None,
+            secret_id=hmac.digest(self.ledger.secret, b"id", "sha256")[:8].hex(),
+            evaluation=judged and Summary(map=judged.map, random=judged.random),
+        )
+        details = {
+            "pixels_sha256": sha256(request.pixels.tobytes()).hexdigest(),
+            "plan": request.plan.model_dump(mode="json"),
+            "release": release.model_dump(mode="json"),
+        }
+        self.ledger.record(request.key, request.id, self._terms, details)
+        return release
+
+    def _measure(self, pixels: Pixels, plan: Plan, monitor: Monitor) -> Measurement:
+        """A target that the owner does not allow is refused after one model call."""
+        spec, journal = self._source.spec, originals.score_original(self._source, pixels, plan)
+        target = originals.target_of(plan, spec, journal)
+        self._policy.disclosure.check_target(plan, spec, journal["original"], target)
+        return self._source.measure(pixels, plan, journal, monitor)
+
+
+def _without_scale(aggregate: Aggregate) -> Aggregate:
+    """Divide the scores by the one number that makes the statistic's largest value ±1.
+
+    Single precision drops the last digits, in which the spacing of the model's own numbers shows.
+    """
+    statistic, variance = aggregate.statistic, aggregate.residual_variance
+    scale = np.abs(statistic).max() or np.sqrt(variance.max()) or 1
+    return Aggregate(
+        (statistic / scale).astype(np.float32).astype(float),
+        aggregate.count,
+        (variance / scale**2).astype(np.float32).astype(float),
+    )
+
+
+def _discreet(error: SaliqError) -> SaliqError:
+    """The real message may hold labels, scores or the private URL."""
+    if isinstance(error, Closed):
+        return error
+    if error.cause == Cause.UNKNOWN_CLASS:
+        return SaliqError(error.cause, "The target or the contrast is not a class of this model.")
+    if error.cause == Cause.INVALID_REQUEST:
+        return SaliqError(error.cause, "The target and the contrast must be different classes.")
+    return SaliqError(
+        Cause.MODEL_FAILED, "The model could not support this measurement. Its owner has the cause."
+    )

@@ -1,0 +1,47 @@
+"""Where things are kept: records and the queue in Redis, files in a blob store."""
+
+from redis import Redis
+
+from saliq_schemas.errors import Cause, SaliqError
+from saliq_schemas.settings import Settings
+from saliq_store.audits import Audits
+from saliq_store.backlog import Backlog
+from saliq_store.blobs import Blobs
+from saliq_store.changes import Changes
+from saliq_store.explanations import Explanations
+from saliq_store.journals import Journals
+from saliq_store.keys import Keys
+from saliq_store.lifecycle import Lifecycle
+from saliq_store.models import Models
+from saliq_store.orphans import Litter
+from saliq_store.queue import JobQueue
+from saliq_store.signing_keys import SigningKeys
+
+
+def connect(url: str) -> Redis:
+    """The timeout is longer than any blocking read of ours."""
+    return Redis.from_url(url, socket_timeout=10, socket_connect_timeout=2, max_connections=1000)
+
+
+class Store:
+    def __init__(self, settings: Settings) -> None:
+        if not settings.blob_url:
+            raise SaliqError(
+                Cause.INVALID_REQUEST,
+                "Set SALIQ_BLOB_URL to a place that the API and every worker share, "
+                "such as file:///var/lib/saliq.",
+            )
+        self.redis = connect(settings.redis_url)
+        self.blobs = Blobs(settings.blob_url, settings.disk_reserve_mb * 2**20)
+        self.litter = Litter(self.redis, self.blobs)
+        self.queue = JobQueue(self.redis)
+        self.backlog = Backlog(self.redis, self.queue)
+        self.journals = Journals(self.redis)
+        parts = self.redis, self.blobs, self.litter, self.backlog, self.journals
+        self.explanations = Explanations(*parts)
+        self.lifecycle = Lifecycle(*parts, self.explanations)
+        self.changes = Changes(settings.redis_url)
+        self.models = Models(self.redis, self.blobs, self.litter)
+        self.keys = Keys(self.redis)
+        self.signing_keys = SigningKeys(self.redis)
+        self.audits = Audits(self.redis)

@@ -1,0 +1,54 @@
+"""Reading and following an explanation from an event loop. Waiting holds no thread."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from functools import lru_cache
+from typing import Any
+
+from redis.asyncio import BlockingConnectionPool, Redis
+
+from saliq_schemas.explanations import Explanation
+from saliq_store.entries import Entry, record_key
+
+
+@lru_cache(maxsize=256)
+def _parsed(stored: tuple[tuple[bytes, bytes], ...]) -> Entry | None:
+    """Most polls find a record just as the last one did. Callers must not change the entry."""
+    return Entry.read(dict(stored))
+
+
+class Changes:
+    def __init__(self, url: str) -> None:
+        self._url = url
+        self._redis = Redis.from_pool(BlockingConnectionPool.from_url(url, max_connections=64))
+        self._wanted: list[str] = []
+        self._next_read: asyncio.Task[list[Any]] | None = None
+
+    async def find(self, explanation_id: str) -> Entry | None:
+        """All who ask in one turn of the loop share a round trip, the larger part of the cost."""
+        place = len(self._wanted)
+        self._wanted.append(explanation_id)
+        self._next_read = self._next_read or asyncio.create_task(self._read_wanted())
+        return _parsed(tuple((await asyncio.shield(self._next_read))[place].items()))
+
+    async def _read_wanted(self) -> list[Any]:
+        wanted, self._wanted, self._next_read = self._wanted, [], None
+        async with self._redis.pipeline(transaction=False) as pipe:
+            for explanation_id in wanted:
+                pipe.hgetall(record_key(explanation_id))
+            return await pipe.execute()
+
+    async def follow(
+        self, explanation_id: str, stopping: Callable[[], Awaitable[bool]]
+    ) -> AsyncGenerator[Explanation]:
+        """The record now and after each change, until it ends or is erased."""
+        async with Redis.from_url(self._url) as redis, redis.pubsub() as channel:
+            await channel.subscribe(record_key(explanation_id))
+            seen = None
+            while not await stopping() and (entry := await self.find(explanation_id)):
+                if entry.explanation != seen:
+                    yield (seen := entry.explanation)
+                if entry.explanation.ended:
+                    return
+                # The subscription's own confirmation wakes this too, so no change slips by.
+                await channel.get_message(timeout=1)

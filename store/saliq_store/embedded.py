@@ -1,0 +1,91 @@
+"""A private Redis-protocol server for `saliq serve`."""
+
+import asyncio
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from time import monotonic, sleep
+
+import rattler
+from filelock import FileLock
+from platformdirs import user_cache_path
+from redis import Redis, RedisError
+
+from saliq_schemas.errors import Cause, SaliqError
+from saliq_store.private import close_to_others, make_private, open_to_others
+
+START_SECONDS = 120
+LOG, DATA = "server.log", "appendonlydir"
+
+
+def server_program() -> str:
+    """Valkey or Redis from PATH; failing that, conda-forge's Valkey, installed once."""
+    if found := shutil.which("valkey-server") or shutil.which("redis-server"):
+        return found
+    return conda_program("valkey-server", "valkey-server")
+
+
+def conda_program(package: str, program: str) -> str:
+    cache = user_cache_path("saliq", ensure_exists=True)
+    prefix = cache / package
+    with FileLock(cache / f"{package}.lock"):
+        if not (prefix / "complete").exists():
+            try:
+                asyncio.run(_install(package, prefix, cache / "packages"))
+            except Exception as error:  # rattler's errors share no base class.
+                raise SaliqError(
+                    Cause.UNAVAILABLE,
+                    f"Cannot install {package} from conda-forge ({error}). Put {program} on PATH.",
+                ) from error
+            (prefix / "complete").touch()
+    return str(prefix / "bin" / program)
+
+
+async def _install(package: str, prefix: Path, downloads: Path) -> None:
+    system = rattler.VirtualPackage.detect()
+    records = await rattler.solve(["conda-forge"], [package], virtual_packages=system)
+    await rattler.install(records, prefix, cache_dir=downloads, show_progress=False)
+
+
+def server_command(folder: Path, socket: Path) -> list[str]:
+    """No TCP port, and every write on disk before it is acknowledged."""
+    _keep_private(folder)
+    settings = {
+        "port": "0",
+        "unixsocket": str(socket),
+        "unixsocketperm": "700",
+        "dir": str(folder),
+        "logfile": LOG,
+        "save": "",
+        "appendonly": "yes",
+        "appendfsync": "always",
+        "maxmemory-policy": "noeviction",
+    }
+    return [server_program(), *(word for k, v in settings.items() for word in (f"--{k}", v))]
+
+
+def _keep_private(folder: Path) -> None:
+    """The server writes the signing key into files that anyone in the folder could read."""
+    make_private(folder)
+    if open_to_others(folder):
+        names = {each.name for each in folder.iterdir()}
+        if names and not names & {LOG, DATA}:
+            raise SaliqError(
+                Cause.CONFLICT,
+                f"saliq would keep its secrets in {folder}, which holds other files and is open "
+                "to other users. Choose another --data-dir, or give that folder the mode 700.",
+            )
+        close_to_others(folder)
+
+
+def wait_until_up(url: str, alive: Callable[[], bool]) -> bool:
+    """False if the server died, or is still loading its data after a long wait."""
+    deadline = monotonic() + START_SECONDS
+    with Redis.from_url(url) as redis:
+        while alive() and monotonic() < deadline:
+            try:
+                redis.dbsize()  # Refused until the data is loaded.
+                return True
+            except RedisError:
+                sleep(0.02)
+    return False

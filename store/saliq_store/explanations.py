@@ -1,0 +1,148 @@
+"""Submitting, finding and erasing explanations. Each has a folder of files that is its alone."""
+
+import logging
+from contextlib import suppress
+from dataclasses import replace
+from hashlib import sha256
+from typing import Any, NamedTuple, cast
+
+from redis import Redis
+from redis.client import Pipeline
+
+from saliq_schemas.errors import Cause, SaliqError
+from saliq_schemas.explanations import Explanation
+from saliq_schemas.limits import IDEMPOTENCY_SECONDS
+from saliq_store.backlog import Backlog
+from saliq_store.blobs import Blobs
+from saliq_store.deadlines import Timetable
+from saliq_store.entries import Entry, folder, record_key
+from saliq_store.erasures import note_erasure
+from saliq_store.journals import Journals
+from saliq_store.orphans import Litter
+
+log = logging.getLogger(__name__)
+
+
+def index_key(owner: str | None = None) -> str:
+    """Of one key's explanations, or of all."""
+    return f"saliq:explanations:{owner}" if owner else "saliq:explanations"
+
+
+def position(explanation: Explanation) -> str:
+    """Its entry in an index, where entries sort by time."""
+    return f"{explanation.created_at:%Y%m%d%H%M%S%f}-{explanation.id}"
+
+
+class Idempotency(NamedTuple):
+    owner: str
+    key: str
+    fingerprint: str
+
+    @property
+    def redis_key(self) -> str:
+        return f"saliq:idempotency:{self.owner}:{sha256(self.key.encode()).hexdigest()}"
+
+
+class Explanations:
+    def __init__(
+        self, redis: Redis, blobs: Blobs, litter: Litter, backlog: Backlog, journals: Journals
+    ) -> None:
+        self._redis, self._blobs, self._litter = redis, blobs, litter
+        self._backlog, self._journals = backlog, journals
+        self.ended = Timetable(redis, "saliq:ended")
+        self.outbox = Timetable(redis, "saliq:webhooks")
+
+    def submit(
+        self, entry: Entry, files: dict[str, bytes], once: Idempotency | None = None
+    ) -> Explanation:
+        """Store the files, then the record and its place in line in one transaction.
+
+        Of several submissions with one idempotency key, all return the one that won.
+        """
+        entry = replace(entry, idempotency=once.redis_key if once else "")
+
+        def attempt(pipe: Pipeline) -> Any:
+            if once and (earlier := self.repeated(once)):
+                return earlier
+            if not pipe.exists(record_key(entry.id)):  # Or only the reply to a first try was lost.
+                pipe.multi()
+                pipe.hset(record_key(entry.id), mapping=entry.fields())
+                for index in {index_key(), index_key(entry.owner)}:
+                    pipe.zadd(index, {position(entry.explanation): 0})
+                if once:
+                    pipe.set(once.redis_key, f"{entry.id} {once.fingerprint}", IDEMPOTENCY_SECONDS)
+                self._backlog.add(pipe, entry)
+                self._litter.keep(pipe, folder(entry.id))
+            return entry.explanation
+
+        with self._litter.draft(folder(entry.id)):
+            self._blobs.put(folder(entry.id), files)
+            watched = filter(None, [record_key(entry.id), entry.idempotency])
+            accepted: Any = self._redis.transaction(attempt, *watched, value_from_callable=True)
+        if accepted.id != entry.id:
+            self._litter.clear(folder(entry.id))
+        return cast(Explanation, accepted)
+
+    def repeated(self, once: Idempotency) -> Explanation | None:
+        """The explanation that this very request has already made."""
+        if not (known := cast(bytes | None, self._redis.get(once.redis_key))):
+            return None
+        explanation_id, fingerprint = known.decode().split()
+        if fingerprint != once.fingerprint:
+            raise SaliqError(
+                Cause.IDEMPOTENCY_KEY_REUSED,
+                "This Idempotency-Key came with another request or image before. Use a new key.",
+            )
+        entry = self.find(explanation_id)
+        return entry.explanation if entry else None
+
+    def find(self, explanation_id: str) -> Entry | None:
+        return Entry.read(self._redis.hgetall(record_key(explanation_id)))
+
+    def page(
+        self, owner: str | None, limit: int, before: str | None
+    ) -> tuple[list[Explanation], str | None]:
+        """The newest explanations before a position, and the position to go on from."""
+        start, index = f"({before}" if before else "+", index_key(owner)
+        places = cast(list[bytes], self._redis.zrevrangebylex(index, start, "-", 0, limit + 1))
+        with self._redis.pipeline() as pipe:
+            for place in places[:limit]:
+                pipe.hgetall(record_key(place.decode().partition("-")[2]))
+            found = [entry.explanation for entry in map(Entry.read, pipe.execute()) if entry]
+        return found, places[limit - 1].decode() if places[limit:] else None
+
+    def file(self, explanation_id: str, *parts: str) -> bytes:
+        return self._blobs.get(folder(explanation_id, *parts))
+
+    def erase(self, explanation_id: str) -> None:
+        key = record_key(explanation_id)
+
+        def attempt(pipe: Pipeline) -> None:
+            if entry := Entry.read(pipe.hgetall(key)):
+                repeat = cast(bytes, entry.idempotency and self._redis.get(entry.idempotency))
+                pipe.multi()
+                pipe.delete(key)
+                note_erasure(pipe)
+                if repeat and repeat.startswith(entry.id.encode()):
+                    pipe.delete(entry.idempotency)
+                for index in {index_key(), index_key(entry.owner)}:
+                    pipe.zrem(index, position(entry.explanation))
+                for table in (self.ended, self.outbox):
+                    table.remove(entry.id, pipe)
+                self._backlog.remove(pipe, entry)
+                self._journals.delete(pipe, entry.id)
+                self._litter.discard(pipe, folder(entry.id))
+                pipe.publish(key, "")
+
+        if self._redis.transaction(attempt, key):
+            log.info("Erased.", extra={"explanation": explanation_id})
+        self._litter.clear(folder(explanation_id))
+
+    def expire(self, seconds: float) -> int:
+        """Erase some of those that ended longer ago than that, and say how many."""
+        erased = 0
+        for explanation_id in self.ended.due(overdue=seconds):
+            with suppress(SaliqError):  # A newer saliq's record is left to that saliq.
+                self.erase(explanation_id)
+                erased += 1
+        return erased

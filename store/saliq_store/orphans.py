@@ -1,0 +1,45 @@
+"""Folders of blobs that no record owns. They are noted first, so a crash leaves none behind."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from redis import Redis
+from redis.client import Pipeline
+
+from saliq_schemas.errors import SaliqError
+from saliq_store.blobs import Blobs
+from saliq_store.deadlines import Timetable
+
+DRAFT_SECONDS = 3600
+RETRY_SECONDS = 10
+
+
+class Litter:
+    def __init__(self, redis: Redis, blobs: Blobs) -> None:
+        self._table, self._blobs = Timetable(redis, "saliq:litter"), blobs
+
+    @contextmanager
+    def draft(self, folder: str) -> Iterator[None]:
+        """Write in here, and `keep` the folder in the transaction that gives it a record."""
+        self._table.set(folder, DRAFT_SECONDS)
+        try:
+            yield
+        except (SaliqError, OSError):  # After a Redis error it may have been kept after all.
+            self.clear(folder)
+            raise
+
+    def keep(self, pipe: Pipeline, folder: str) -> None:
+        self._table.remove(folder, pipe)
+
+    def discard(self, pipe: Pipeline, folder: str) -> None:
+        """In the transaction that disowns the folder. `clear` follows it."""
+        self._table.set(folder, RETRY_SECONDS, pipe)
+
+    def clear(self, folder: str) -> None:
+        with suppress(SaliqError):  # It stays noted, for `sweep`.
+            self._blobs.delete_folder(folder)
+            self._table.remove(folder)
+
+    def sweep(self) -> None:
+        for folder in self._table.due(hold=RETRY_SECONDS):
+            self.clear(folder)

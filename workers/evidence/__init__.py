@@ -1,1 +1,0 @@
-"""What makes a map into evidence: checks, signed records and reports."""

@@ -1,0 +1,1 @@
+"""The runner, a worker's child process, which loads and calls the models."""

@@ -1,0 +1,20 @@
+"""The bounded cache of loaded models."""
+
+from collections import OrderedDict
+from collections.abc import Callable
+
+from saliq.models.onnx.model import OnnxModel
+
+
+class WarmModels:
+    def __init__(self, capacity: int) -> None:
+        self._capacity = capacity
+        self._models: OrderedDict[str, OnnxModel] = OrderedDict()
+
+    def get(self, revision: str, load: Callable[[], OnnxModel]) -> OnnxModel:
+        if revision not in self._models:
+            if len(self._models) == self._capacity:
+                self._models.popitem(last=False)  # First, so that both never fill the GPU at once.
+            self._models[revision] = load()
+        self._models.move_to_end(revision)
+        return self._models[revision]
