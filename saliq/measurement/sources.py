@@ -11,7 +11,7 @@ from saliq import planning
 from saliq.measurement.gate_client import GateClient
 from saliq.measurement.journal import Journal
 from saliq.measurement.measure import Measurement, Monitor, measure
-from saliq.measurement.top_k import measure_listed
+from saliq.measurement.top_k import measure_top_k
 from saliq.methods.interface import Pixels
 from saliq.models.interface import BlackBox
 from saliq.models.probing import PROBES
@@ -19,7 +19,7 @@ from saliq.models.remote import discovery
 from saliq.models.remote.boxes import TensorBox
 from saliq.models.remote.caller import Caller
 from saliq.models.remote.protocols import with_protocol
-from saliq.models.remote.rate_limit import Turns
+from saliq.models.remote.rate_limit import RateLimit
 from saliq.models.remote.transport import Transport
 from saliq.planning import AnyPlan
 from saliq_schemas.endpoints import Endpoint
@@ -57,10 +57,12 @@ def direct(
 
 
 @contextmanager
-def remote(endpoint: Endpoint, spec: ModelSpec, turns: Turns | None = None) -> Iterator[Source]:
+def remote(
+    endpoint: Endpoint, spec: ModelSpec, rate_limit: RateLimit | None = None
+) -> Iterator[Source]:
     """Connect to a URL. Unless the spec is already full, find out the rest first."""
     spec = with_protocol(spec, endpoint.url)
-    with closing(Transport(endpoint, spec, turns)) as transport:
+    with closing(Transport(endpoint, spec, rate_limit)) as transport:
         if spec.protocol == "gate":
             gate = GateClient(transport)
             full = spec if isinstance(spec, FullSpec) else gate.describe(spec, discovery.ATTEMPTS)
@@ -69,7 +71,7 @@ def remote(endpoint: Endpoint, spec: ModelSpec, turns: Turns | None = None) -> I
         full = spec if isinstance(spec, FullSpec) else discovery.discover(transport, spec)
         caller, probe_calls = Caller(transport, full), 0 if full is spec else len(PROBES)
         run = (
-            partial(measure_listed, caller, full)
+            partial(measure_top_k, caller, full)
             if spec.protocol == "image"
             else partial(measure, TensorBox(caller, full), full)
         )

@@ -20,7 +20,7 @@ MOST_UNLISTED = 0.1
 """The share of calls in which the target's score may be only a bound."""
 
 
-def measure_listed(
+def measure_top_k(
     caller: Caller, spec: FullSpec, image: Pixels, plan: Plan, journal: Journal, monitor: Monitor
 ) -> Measurement:
     """Unless the spec has labels, the classes are those listed for the original image."""

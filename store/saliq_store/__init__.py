@@ -13,7 +13,7 @@ from saliq_store.journals import Journals
 from saliq_store.keys import Keys
 from saliq_store.lifecycle import Lifecycle
 from saliq_store.models import Models
-from saliq_store.orphans import Litter
+from saliq_store.orphans import Orphans
 from saliq_store.queue import JobQueue
 from saliq_store.signing_keys import SigningKeys
 
@@ -33,15 +33,15 @@ class Store:
             )
         self.redis = connect(settings.redis_url)
         self.blobs = Blobs(settings.blob_url, settings.disk_reserve_mb * 2**20)
-        self.litter = Litter(self.redis, self.blobs)
+        self.orphans = Orphans(self.redis, self.blobs)
         self.queue = JobQueue(self.redis)
         self.backlog = Backlog(self.redis, self.queue)
         self.journals = Journals(self.redis)
-        parts = self.redis, self.blobs, self.litter, self.backlog, self.journals
+        parts = self.redis, self.blobs, self.orphans, self.backlog, self.journals
         self.explanations = Explanations(*parts)
         self.lifecycle = Lifecycle(*parts, self.explanations)
         self.changes = Changes(settings.redis_url)
-        self.models = Models(self.redis, self.blobs, self.litter)
+        self.models = Models(self.redis, self.blobs, self.orphans)
         self.keys = Keys(self.redis)
         self.signing_keys = SigningKeys(self.redis)
         self.audits = Audits(self.redis)

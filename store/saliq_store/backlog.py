@@ -13,7 +13,7 @@ from redis.client import Pipeline
 
 from saliq_schemas.explanations import Priority
 from saliq_store.clock import NOW
-from saliq_store.deadlines import Timetable
+from saliq_store.deadlines import Deadlines
 from saliq_store.entries import RECORD_PREFIX, Entry, Lease
 from saliq_store.queue import JobQueue
 
@@ -37,7 +37,7 @@ def unfinished_key(owner: str) -> str:
 class Backlog:
     def __init__(self, redis: Redis, queue: JobQueue) -> None:
         self._redis, self._queue = redis, queue
-        self.leases = Timetable(redis, "saliq:leases")
+        self.leases = Deadlines(redis, "saliq:leases")
 
     def add(self, pipe: Pipeline, entry: Entry) -> None:
         """One that comes back gets its old place."""

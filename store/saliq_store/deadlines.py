@@ -18,7 +18,7 @@ end
 return due"""
 
 
-class Timetable:
+class Deadlines:
     def __init__(self, redis: Redis, key: str) -> None:
         self._redis, self.key = redis, key
 

@@ -14,11 +14,11 @@ from saliq_schemas.explanations import Explanation
 from saliq_schemas.limits import IDEMPOTENCY_SECONDS
 from saliq_store.backlog import Backlog
 from saliq_store.blobs import Blobs
-from saliq_store.deadlines import Timetable
+from saliq_store.deadlines import Deadlines
 from saliq_store.entries import Entry, folder, record_key
 from saliq_store.erasures import note_erasure
 from saliq_store.journals import Journals
-from saliq_store.orphans import Litter
+from saliq_store.orphans import Orphans
 
 log = logging.getLogger(__name__)
 
@@ -45,12 +45,12 @@ class Idempotency(NamedTuple):
 
 class Explanations:
     def __init__(
-        self, redis: Redis, blobs: Blobs, litter: Litter, backlog: Backlog, journals: Journals
+        self, redis: Redis, blobs: Blobs, orphans: Orphans, backlog: Backlog, journals: Journals
     ) -> None:
-        self._redis, self._blobs, self._litter = redis, blobs, litter
+        self._redis, self._blobs, self._orphans = redis, blobs, orphans
         self._backlog, self._journals = backlog, journals
-        self.ended = Timetable(redis, "saliq:ended")
-        self.outbox = Timetable(redis, "saliq:webhooks")
+        self.ended = Deadlines(redis, "saliq:ended")
+        self.outbox = Deadlines(redis, "saliq:webhooks")
 
     def submit(
         self, entry: Entry, files: dict[str, bytes], once: Idempotency | None = None
@@ -72,15 +72,15 @@ class Explanations:
                 if once:
                     pipe.set(once.redis_key, f"{entry.id} {once.fingerprint}", IDEMPOTENCY_SECONDS)
                 self._backlog.add(pipe, entry)
-                self._litter.keep(pipe, folder(entry.id))
+                self._orphans.keep(pipe, folder(entry.id))
             return entry.explanation
 
-        with self._litter.draft(folder(entry.id)):
+        with self._orphans.draft(folder(entry.id)):
             self._blobs.put(folder(entry.id), files)
             watched = filter(None, [record_key(entry.id), entry.idempotency])
             accepted: Any = self._redis.transaction(attempt, *watched, value_from_callable=True)
         if accepted.id != entry.id:
-            self._litter.clear(folder(entry.id))
+            self._orphans.clear(folder(entry.id))
         return cast(Explanation, accepted)
 
     def repeated(self, once: Idempotency) -> Explanation | None:
@@ -131,12 +131,12 @@ class Explanations:
                     table.remove(entry.id, pipe)
                 self._backlog.remove(pipe, entry)
                 self._journals.delete(pipe, entry.id)
-                self._litter.discard(pipe, folder(entry.id))
+                self._orphans.discard(pipe, folder(entry.id))
                 pipe.publish(key, "")
 
         if self._redis.transaction(attempt, key):
             log.info("Erased.", extra={"explanation": explanation_id})
-        self._litter.clear(folder(explanation_id))
+        self._orphans.clear(folder(explanation_id))
 
     def expire(self, seconds: float) -> int:
         """Erase some of those that ended longer ago than that, and say how many."""

@@ -29,7 +29,7 @@ from saliq_store.blobs import Blobs
 from saliq_store.entries import ENDPOINT, WEBHOOK, Entry, Lease, folder, record_key
 from saliq_store.explanations import Explanations
 from saliq_store.journals import Journals
-from saliq_store.orphans import Litter
+from saliq_store.orphans import Orphans
 
 log = logging.getLogger(__name__)
 
@@ -50,12 +50,12 @@ class Lifecycle:
         self,
         redis: Redis,
         blobs: Blobs,
-        litter: Litter,
+        orphans: Orphans,
         backlog: Backlog,
         journals: Journals,
         explanations: Explanations,
     ) -> None:
-        self._redis, self._blobs, self._litter = redis, blobs, litter
+        self._redis, self._blobs, self._orphans = redis, blobs, orphans
         self._backlog, self._journals, self._explanations = backlog, journals, explanations
 
     def start(self, lease: Lease) -> Entry | None:
@@ -108,7 +108,7 @@ class Lifecycle:
             return self._change(lease, lambda _, e: _with(e, status="succeeded", result=result))
         finally:
             if not self._explanations.find(lease.id):  # It was erased while the files were written.
-                self._litter.clear(folder(lease.id))
+                self._orphans.clear(folder(lease.id))
 
     def fail(self, lease: Lease, error: SaliqError) -> Entry | None:
         return self._change(lease, lambda _, e: _with(e, status="failed", error=error.problem()))
@@ -123,14 +123,14 @@ class Lifecycle:
             metrics.count(pipe, "webhook_attempts", delivery.status)
             if wait is None:
                 self._explanations.outbox.remove(entry.id, pipe)
-                self._litter.discard(pipe, folder(entry.id, WEBHOOK))
+                self._orphans.discard(pipe, folder(entry.id, WEBHOOK))
             else:
                 self._explanations.outbox.set(entry.id, wait, pipe)
             return _with(entry, delivery=delivery)
 
         self._transact(explanation_id, lambda entry: entry.explanation.ended, step)
         if wait is None:
-            self._litter.clear(folder(explanation_id, WEBHOOK))
+            self._orphans.clear(folder(explanation_id, WEBHOOK))
 
     def _change(self, who: Lease | str, step: Step) -> Entry | None:
         def allowed(entry: Entry) -> bool:
@@ -143,7 +143,7 @@ class Lifecycle:
         changed = self._transact(who if isinstance(who, str) else who.id, allowed, whole_step)
         if changed and (ended := changed.explanation).ended:
             for unwanted in _unwanted(ended):
-                self._litter.clear(unwanted)
+                self._orphans.clear(unwanted)
             cause = {"cause": ended.error.type} if ended.error else {}
             log.info(ended.status.capitalize() + ".", extra={"explanation": ended.id, **cause})
         return changed
@@ -156,7 +156,7 @@ class Lifecycle:
         if entry.explanation.request.webhook:
             self._explanations.outbox.set(entry.id, 0, pipe)
         for unwanted in _unwanted(entry.explanation):
-            self._litter.discard(pipe, unwanted)
+            self._orphans.discard(pipe, unwanted)
         metrics.count_ended(pipe, entry.explanation)
         return replace(entry, holder="")
 

@@ -9,13 +9,13 @@ from redis.client import Pipeline
 from saliq_schemas.errors import TYPE_PREFIX
 from saliq_schemas.explanations import Explanation
 
-TALLIES = "saliq:tallies"
+METRICS = "saliq:tallies"
 BUCKETS = 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900, 3600, float("inf")
 
 
 def count(pipe: Pipeline, *name: object, amount: float = 1) -> None:
     """`name` is a metric, then its labels."""
-    pipe.hincrbyfloat(TALLIES, " ".join(map(str, name)), amount)
+    pipe.hincrbyfloat(METRICS, " ".join(map(str, name)), amount)
 
 
 def count_ended(pipe: Pipeline, ended: Explanation) -> None:
@@ -35,5 +35,5 @@ def count_ended(pipe: Pipeline, ended: Explanation) -> None:
 
 
 def read(redis: Redis) -> dict[tuple[str, ...], float]:
-    stored = cast(dict[bytes, bytes], redis.hgetall(TALLIES))
+    stored = cast(dict[bytes, bytes], redis.hgetall(METRICS))
     return {tuple(name.decode().split()): float(value) for name, value in stored.items()}

@@ -13,7 +13,7 @@ from saliq_schemas.models import Model
 from saliq_store import formats
 from saliq_store.blobs import Blobs, Content
 from saliq_store.erasures import note_erasure
-from saliq_store.orphans import Litter
+from saliq_store.orphans import Orphans
 
 MODELS = "saliq:models"
 MAIN = "model"
@@ -31,13 +31,13 @@ def _folder(revision: str) -> str:
 
 
 class Models:
-    def __init__(self, redis: Redis, blobs: Blobs, litter: Litter) -> None:
-        self._redis, self._blobs, self._litter = redis, blobs, litter
+    def __init__(self, redis: Redis, blobs: Blobs, orphans: Orphans) -> None:
+        self._redis, self._blobs, self._orphans = redis, blobs, orphans
 
     @contextmanager
     def draft(self, revision: str, files: Mapping[str, Content]) -> Iterator[None]:
         """The files are there for a worker to check. They stay only if `add` is called in here."""
-        with self._litter.draft(_folder(revision)):
+        with self._orphans.draft(_folder(revision)):
             self.put(revision, files)
             yield
 
@@ -47,7 +47,7 @@ class Models:
                 raise id_taken(model.id)
             pipe.multi()
             pipe.hset(MODELS, model.id, formats.dump(model))
-            self._litter.keep(pipe, _folder(model.revision))
+            self._orphans.keep(pipe, _folder(model.revision))
 
         self._redis.transaction(attempt, MODELS)
 
@@ -63,9 +63,9 @@ class Models:
         with self._redis.pipeline() as pipe:
             pipe.hdel(MODELS, model.id)
             note_erasure(pipe)
-            self._litter.discard(pipe, _folder(model.revision))
+            self._orphans.discard(pipe, _folder(model.revision))
             pipe.execute()
-        self._litter.clear(_folder(model.revision))
+        self._orphans.clear(_folder(model.revision))
 
     def put(self, revision: str, files: Mapping[str, Content]) -> None:
         self._blobs.put(_folder(revision), files)

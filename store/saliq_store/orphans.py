@@ -8,15 +8,15 @@ from redis.client import Pipeline
 
 from saliq_schemas.errors import SaliqError
 from saliq_store.blobs import Blobs
-from saliq_store.deadlines import Timetable
+from saliq_store.deadlines import Deadlines
 
 DRAFT_SECONDS = 3600
 RETRY_SECONDS = 10
 
 
-class Litter:
+class Orphans:
     def __init__(self, redis: Redis, blobs: Blobs) -> None:
-        self._table, self._blobs = Timetable(redis, "saliq:litter"), blobs
+        self._table, self._blobs = Deadlines(redis, "saliq:litter"), blobs
 
     @contextmanager
     def draft(self, folder: str) -> Iterator[None]:

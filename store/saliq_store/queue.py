@@ -13,7 +13,7 @@ from rq.results import Result
 from rq.serializers import JSONSerializer
 
 from saliq_schemas.errors import Cause, Problem, SaliqError
-from saliq_store.deadlines import Timetable
+from saliq_store.deadlines import Deadlines
 
 WORKER_WAIT_SECONDS = 10
 REPLY_WAIT_SECONDS = 600
@@ -31,7 +31,7 @@ class JobQueue:
     def __init__(self, redis: Redis) -> None:
         self._redis = redis
         self.rq = ShortLockQueue("saliq", redis, serializer=JSONSerializer, default_timeout=-1)
-        self.presence = Timetable(redis, "saliq:workers")
+        self.heartbeats = Deadlines(redis, "saliq:workers")
         """Each worker, as `token@host`, and when it counts as dead."""
 
     def add(self, job: str, *args: str, pipeline: Pipeline | None = None) -> None:
@@ -76,7 +76,7 @@ class JobQueue:
         return any(name.startswith(ASKED) for name in self.rq.get_job_ids(0, 1))
 
     def workers(self) -> list[str]:
-        return self.presence.not_due()
+        return self.heartbeats.not_due()
 
     def idle_workers(self) -> int:
         """Less those that the jobs in the queue are about to take."""
@@ -93,4 +93,4 @@ class JobQueue:
 
     def forget(self, worker: str) -> None:
         self._redis.srem(BUSY, worker)
-        self.presence.remove(worker)
+        self.heartbeats.remove(worker)

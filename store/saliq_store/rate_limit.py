@@ -25,7 +25,7 @@ if now + ARGV[1] > tonumber(redis.call('GET', KEYS[2]) or 0) then
 end"""
 
 
-class SharedTurns:
+class SharedRateLimit:
     """All callers of one URL count together, under whichever id. A dead worker's turn lapses."""
 
     def __init__(self, redis: Redis, url: str, spec: ModelSpec) -> None:

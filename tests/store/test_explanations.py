@@ -50,9 +50,9 @@ def test_files_that_a_killed_process_never_recorded_are_swept_up(
 ):
     monkeypatch.setattr("saliq_store.orphans.DRAFT_SECONDS", -1)
     kept = submit()
-    with store.litter.draft(folder("lost")):
+    with store.orphans.draft(folder("lost")):
         store.blobs.put(folder("lost"), {"image": b"private"})
-    store.litter.sweep()
+    store.orphans.sweep()
     assert [path.parent.name for path in files(tmp_path)] == [kept.id]
 
 

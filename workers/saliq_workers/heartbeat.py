@@ -10,7 +10,7 @@ from saliq_store import Store
 from saliq_store.entries import Lease
 
 
-class Presence:
+class Heartbeat:
     def __init__(self, store: Store, seconds: float) -> None:
         self._store, self._seconds = store, seconds
         self._lease: Lease | None = None
@@ -27,7 +27,7 @@ class Presence:
             self._lease = None
 
     def beat(self) -> None:
-        self._store.queue.presence.set(self.name, self._seconds)
+        self._store.queue.heartbeats.set(self.name, self._seconds)
         if lease := self._lease:
             self._store.backlog.leases.renew(lease.name, self._seconds)
         if monotonic() - self._heard > self._seconds / 2:
@@ -37,7 +37,7 @@ class Presence:
         if monotonic() - self._steady_since > self._seconds / 2:
             self._store.lifecycle.recover()
             self._store.backlog.replace_lost_jobs()
-            for name in self._store.queue.presence.due():
+            for name in self._store.queue.heartbeats.due():
                 self._store.queue.forget(name)
 
     def leave(self) -> None:

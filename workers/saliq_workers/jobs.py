@@ -8,7 +8,7 @@ from typing import Any
 from saliq_schemas.errors import Cause, SaliqError
 from saliq_store import Store
 from saliq_store.entries import Lease
-from saliq_workers.heartbeat import Presence
+from saliq_workers.heartbeat import Heartbeat
 from saliq_workers.runner.process import Crashed, Runner
 
 log = logging.getLogger(__name__)
@@ -20,7 +20,7 @@ class Runtime:
 
     store: Store
     runner: Runner
-    presence: Presence
+    heartbeat: Heartbeat
 
 
 RUNTIME: ContextVar[Runtime] = ContextVar("runtime")
@@ -29,7 +29,7 @@ RUNTIME: ContextVar[Runtime] = ContextVar("runtime")
 def take_next() -> None:
     """Run the explanation that is first in line."""
     runtime = RUNTIME.get()
-    with runtime.presence.claim() as lease:
+    with runtime.heartbeat.claim() as lease:
         if lease is None:
             return
         try:
@@ -44,7 +44,7 @@ def take_next() -> None:
 def assist(explanation_id: str, holder: str, device: str) -> None:
     """Score some of another worker's trials. Another kind of device would round differently."""
     runtime, lease = RUNTIME.get(), Lease(explanation_id, holder)
-    store, name = runtime.store, runtime.presence.name
+    store, name = runtime.store, runtime.heartbeat.name
     if device == runtime.runner.device and store.journals.join(lease, name):
         try:
             runtime.runner.call("assist", lease)

@@ -16,9 +16,9 @@ from saliq_schemas.settings import Settings
 from saliq_store import Store
 from saliq_store.queue import ShortLockQueue
 from saliq_workers import logs
-from saliq_workers.heartbeat import Presence
+from saliq_workers.heartbeat import Heartbeat
 from saliq_workers.jobs import RUNTIME, Runtime
-from saliq_workers.maintenance import Chores
+from saliq_workers.maintenance import Maintenance
 from saliq_workers.runner.process import Crashed, Runner
 
 log = logging.getLogger(__name__)
@@ -63,7 +63,7 @@ class Worker(SimpleWorker):
 
         Thread(target=renew, daemon=True).start()
         try:
-            with self._runtime.store.queue.busy(self._runtime.presence.name):
+            with self._runtime.store.queue.busy(self._runtime.heartbeat.name):
                 super().execute_job(job, queue)
         finally:
             done.set()
@@ -81,9 +81,9 @@ def work(settings: Settings) -> None:
         if stopping.is_set():
             return
         raise SaliqError(Cause.UNAVAILABLE, "The worker's runner could not start.") from None
-    presence = Presence(store, settings.lease_seconds)
-    RUNTIME.set(runtime := Runtime(store, runner, presence))
-    with closing(runner), Chores(settings, store, presence), suppress(StopRequested):
+    heartbeat = Heartbeat(store, settings.lease_seconds)
+    RUNTIME.set(runtime := Runtime(store, runner, heartbeat))
+    with closing(runner), Maintenance(settings, store, heartbeat), suppress(StopRequested):
         while not stopping.is_set():
             try:
                 Worker(runtime, stopping).work(logging_level="WARNING")
@@ -91,4 +91,4 @@ def work(settings: Settings) -> None:
                 log.warning("Redis does not answer: %s", error)
             stopping.wait(1)
     with suppress(RedisError):
-        presence.leave()
+        heartbeat.leave()

@@ -5,7 +5,7 @@ from time import monotonic
 from typing import Protocol
 
 
-class Turns(Protocol):
+class RateLimit(Protocol):
     def take(self, ticket: str) -> float:
         """0 if the request may go now; otherwise the seconds to wait before asking again."""
 
@@ -15,7 +15,7 @@ class Turns(Protocol):
         """Let no request go for this long."""
 
 
-class LocalTurns:
+class LocalRateLimit:
     """The rate limit of a process that calls the endpoint alone."""
 
     def __init__(self, rate: float | None) -> None:

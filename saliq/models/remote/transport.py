@@ -15,7 +15,7 @@ from uuid import uuid4
 
 import httpx2
 
-from saliq.models.remote.rate_limit import LocalTurns, Turns
+from saliq.models.remote.rate_limit import LocalRateLimit, RateLimit
 from saliq_schemas.endpoints import Endpoint
 from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.limits import MAX_REPLY_BYTES
@@ -55,12 +55,14 @@ class RequestFailed(SaliqError):
 
 
 class Transport:
-    def __init__(self, endpoint: Endpoint, spec: ModelSpec, turns: Turns | None = None) -> None:
+    def __init__(
+        self, endpoint: Endpoint, spec: ModelSpec, rate_limit: RateLimit | None = None
+    ) -> None:
         self.endpoint = endpoint
         self._url = httpx2.URL(endpoint.url)
         self._public_url = endpoint.public_url
         self._timeout = spec.request_timeout
-        self._turns = turns or LocalTurns(spec.rate)
+        self._rate_limit = rate_limit or LocalRateLimit(spec.rate)
         self._slots = Semaphore(spec.request_limit)
         self._closed = Event()
         headers = httpx2.Headers({"Accept-Encoding": "identity"})
@@ -108,7 +110,7 @@ class Transport:
                     deferred += asked
                     if deferred > RETRY_AFTER_SECONDS:
                         raise
-                    self._turns.pause(asked)
+                    self._rate_limit.pause(asked)
                     continue
                 failures += 1
                 tired = monotonic() - start - deferred > PATIENCE_SECONDS
@@ -133,7 +135,7 @@ class Transport:
         ticket, where = uuid4().hex, self._public_url
         with self._slots:
             self._sleep(0)
-            while wait := self._turns.take(ticket):
+            while wait := self._rate_limit.take(ticket):
                 self._sleep(wait)
             try:
                 reply = self._exchange(
@@ -146,7 +148,7 @@ class Transport:
                     f"{where} did not answer ({reason}).", reached=reached
                 ) from None
             finally:
-                self._turns.give_back(ticket)
+                self._rate_limit.give_back(ticket)
         if 200 <= reply.status < 300:
             return reply
         reason = " ".join(self.endpoint.scrub(reply.content.decode(errors="replace")).split())[:300]

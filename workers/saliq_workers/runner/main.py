@@ -15,9 +15,9 @@ from saliq_schemas.settings import Settings
 from saliq_store import Store
 from saliq_workers import logs
 from saliq_workers.processes import die_with_parent
-from saliq_workers.runner.model_cache import WarmModels
+from saliq_workers.runner.model_cache import ModelCache
 from saliq_workers.runner.tasks import Tasks
-from saliq_workers.runner.watchdog import Pulse
+from saliq_workers.runner.watchdog import Watchdog
 
 BEAT_SECONDS = 0.25
 
@@ -28,7 +28,7 @@ def serve(pipe: Connection) -> None:
     gc.freeze()  # Or a full collection stalls some explanation by 50 ms.
     with suppress(OSError):  # If memory runs out, Linux kills this and not Redis or the API.
         Path("/proc/self/oom_score_adj").write_text("1000")
-    stopping, pulse, settings = Event(), Pulse(), pipe.recv()
+    stopping, watchdog, settings = Event(), Watchdog(), pipe.recv()
     signal.signal(signal.SIGTERM, lambda *_: stopping.set())
     assert isinstance(settings, Settings)
     logs.configure(settings)
@@ -38,15 +38,15 @@ def serve(pipe: Connection) -> None:
         pipe.send((error.problem(),))
         return
     tasks = Tasks(
-        settings, Store(settings), WarmModels(settings.warm_models), pulse, stopping.is_set
+        settings, Store(settings), ModelCache(settings.warm_models), watchdog, stopping.is_set
     )
     with ThreadPoolExecutor(1) as thread, suppress(EOFError, ConnectionError):
         while True:
             name, arguments = pipe.recv()
             task = thread.submit(getattr(tasks, name), *arguments)
             # A canceled task may leave a call behind. If that hangs, it is this task's doing.
-            while not wait([task], BEAT_SECONDS).done or not pulse.drained(BEAT_SECONDS):
-                if pulse.beats():
+            while not wait([task], BEAT_SECONDS).done or not watchdog.drained(BEAT_SECONDS):
+                if watchdog.beats():
                     pipe.send(())
             pipe.send((task.result(),))
 

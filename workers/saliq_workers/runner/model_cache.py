@@ -6,7 +6,7 @@ from collections.abc import Callable
 from saliq.models.onnx.model import OnnxModel
 
 
-class WarmModels:
+class ModelCache:
     def __init__(self, capacity: int) -> None:
         self._capacity = capacity
         self._models: OrderedDict[str, OnnxModel] = OrderedDict()

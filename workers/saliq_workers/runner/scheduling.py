@@ -17,7 +17,7 @@ WORTH_HELP_SECONDS = 1
 """The least work for each helper."""
 
 
-class OwnerPace:
+class OwnerSchedule:
     def __init__(
         self,
         store: Store,
@@ -63,7 +63,7 @@ class OwnerPace:
                 self._store.queue.add("assist", *self._entry.lease, self._device or "")
 
 
-class HelperPace:
+class HelperSchedule:
     """A helper leaves as soon as any job is waiting."""
 
     def __init__(self, store: Store, journal: SharedJournal, stopping: Callable[[], bool]) -> None:

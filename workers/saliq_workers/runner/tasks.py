@@ -30,12 +30,12 @@ from saliq_store import Store
 from saliq_store.blobs import disk_full, says_full
 from saliq_store.entries import ENDPOINT, Entry, Lease
 from saliq_store.models import MAIN
-from saliq_store.rate_limit import SharedTurns
+from saliq_store.rate_limit import SharedRateLimit
 from saliq_workers.catalogue import find_model
-from saliq_workers.runner.model_cache import WarmModels
-from saliq_workers.runner.scheduling import HelperPace, OwnerPace
+from saliq_workers.runner.model_cache import ModelCache
+from saliq_workers.runner.scheduling import HelperSchedule, OwnerSchedule
 from saliq_workers.runner.shared_journal import Interrupted, SharedJournal
-from saliq_workers.runner.watchdog import Pulse, WatchedBox
+from saliq_workers.runner.watchdog import Watchdog, WatchedBox
 
 log = logging.getLogger(__name__)
 
@@ -46,8 +46,8 @@ BLOB_PATIENCE_SECONDS = 600
 class Tasks:
     settings: Settings
     store: Store
-    warm: WarmModels
-    pulse: Pulse
+    cache: ModelCache
+    watchdog: Watchdog
     stopping: Callable[[], bool]
 
     def check_model(self, revision: str, spec_json: str, hub: str) -> dict[str, Any]:
@@ -107,10 +107,10 @@ class Tasks:
                     journal = SharedJournal(self.store, lease, source.device, helping=True)
                     file = self.store.explanations.file(lease.id, "image")
                     image = imaging.decode(file, range=plan.range)
-                    pace = HelperPace(self.store, journal, self.stopping)
+                    schedule = HelperSchedule(self.store, journal, self.stopping)
                     log.info("Helping.", extra={"explanation": lease.id})
                     pixels, _ = framing.fit(image, source.spec)
-                    source.measure(pixels, plan, journal, pace)
+                    source.measure(pixels, plan, journal, schedule)
 
     def _explain(self, entry: Entry) -> None:
         with self._open_for(entry) as source:
@@ -120,9 +120,9 @@ class Tasks:
                 request.spec = source.spec.stated()
                 self.store.lifecycle.complete(entry.lease, request)
             device = None if METHODS[plan.method].adaptive else source.device
-            pace = OwnerPace(self.store, entry, journal, self.stopping, device)
+            schedule = OwnerSchedule(self.store, entry, journal, self.stopping, device)
             image = self.store.explanations.file(entry.id, "image")
-            result, files = made = explain(image, source, plan, journal, pace, request)
+            result, files = made = explain(image, source, plan, journal, schedule, request)
         key = self.store.signing_keys.private()
         files["record"] = record(entry.id, request, plan, source, image, made, key)
         self.store.lifecycle.succeed(entry.lease, result, files)
@@ -151,9 +151,9 @@ class Tasks:
             box = self._loaded(revision, spec)
             weights = sources.Weights(
                 partial(self._graph, revision),
-                lambda path: WatchedBox(self._load(path, box.spec, {}), self.pulse),
+                lambda path: WatchedBox(self._load(path, box.spec, {}), self.watchdog),
             )
-            yield sources.direct(WatchedBox(box, self.pulse), box.spec, box.sha256, weights)
+            yield sources.direct(WatchedBox(box, self.watchdog), box.spec, box.sha256, weights)
 
     def _fetch(self, hub: str, spec: ModelSpec, revision: str) -> str:
         with TemporaryDirectory() as scratch:
@@ -169,10 +169,10 @@ class Tasks:
                 configs = ModelFolder.at(path.parent, path.name).configs if new else {}
                 return self._load(path, spec, configs)
 
-        return self.warm.get(revision, load)
+        return self.cache.get(revision, load)
 
     def _load(self, path: Path, spec: ModelSpec, configs: dict[str, Path]) -> OnnxModel:
-        with self.pulse.in_model():
+        with self.watchdog.in_model():
             return OnnxModel(path, spec, self.settings, configs)
 
     @contextmanager
@@ -189,8 +189,8 @@ class Tasks:
     def _connect(self, stored: bytes, spec: ModelSpec) -> Iterator[sources.Source]:
         endpoint = Endpoint.model_validate_json(stored)
         HostRule.recheck(self.settings.allow_hosts, endpoint.url)
-        turns = SharedTurns(self.store.redis, endpoint.public_url, spec)
-        with sources.remote(endpoint, spec, turns) as source:
+        rate_limit = SharedRateLimit(self.store.redis, endpoint.public_url, spec)
+        with sources.remote(endpoint, spec, rate_limit) as source:
             yield source
 
 

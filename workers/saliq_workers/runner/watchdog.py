@@ -11,7 +11,7 @@ from saliq.perturbations.spaces import Array
 SLOW_SECONDS = 1
 
 
-class Pulse:
+class Watchdog:
     def __init__(self) -> None:
         self._entered: list[float] = []
 
@@ -35,10 +35,10 @@ class Pulse:
 
 
 class WatchedBox:
-    def __init__(self, box: BlackBox, pulse: Pulse) -> None:
-        self._box, self._pulse, self.space = box, pulse, box.space
+    def __init__(self, box: BlackBox, watchdog: Watchdog) -> None:
+        self._box, self._watchdog, self.space = box, watchdog, box.space
         self.batch_size, self.concurrency, self.device = box.batch_size, box.concurrency, box.device
 
     def __call__(self, images: Array, classes: list[int] | None = None) -> Floats:
-        with self._pulse.in_model():
+        with self._watchdog.in_model():
             return self._box(images, classes)
