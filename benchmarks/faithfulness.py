@@ -8,8 +8,7 @@ from rich.progress import track
 
 from benchmarks.comparison.ours import saliency_map
 from benchmarks.judge import judge, load, photographs, ratio, with_error
-from saliq.local import open_model
-from saliq_schemas.models import ModelSpec
+from tests.support.local import built_in
 
 PAPER = {"basis": "pixel", "design": "iid", "score": "probability", "sigma": 0.02, "penalty": 0.1}
 RECIPES = {
@@ -26,7 +25,7 @@ def main():
     parser.add_argument("--model", default="mobilenet-v3-small")
     arguments = parser.parse_args()
     paths = photographs(arguments.images, arguments.half)
-    box, baseline = open_model(arguments.model, ModelSpec()), None
+    box, baseline = built_in(arguments.model), None
     print("| recipe | key size | two seeds | key size / first row |")
     for name, plan in RECIPES.items():
         keys, agreement = [], []

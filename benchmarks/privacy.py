@@ -14,10 +14,9 @@ from scipy.special import expit
 
 from saliq import imaging
 from saliq.imaging import framing
-from saliq.local import open_model
-from saliq_schemas.models import ModelSpec
 from tests.service.gate import recoveries
 from tests.support import toys
+from tests.support.local import built_in
 from tests.support.processes import gate
 
 MOBILENET = "mobilenet-v3-small"
@@ -71,7 +70,7 @@ def main():
     paths, count = sorted(arguments.folder.glob("*.jpg")), arguments.judged + arguments.known
     if len(paths) < count:
         parser.error(f"The folder has {len(paths)} .jpg files, and {count} are needed.")
-    box, rows, truth = open_model(MOBILENET, ModelSpec()), [], []
+    box, rows, truth = built_in(MOBILENET), [], []
     flags = "--model", MOBILENET, "--quota", 10**6, *flags
     with TemporaryDirectory() as state, gate(state, *flags) as client:
         for index in evenly(count, len(paths)):

@@ -5,13 +5,16 @@ import os
 from base64 import b64encode
 from collections.abc import Callable
 from contextlib import ExitStack
+from io import BytesIO
 from pathlib import Path
 from time import monotonic, sleep
 from typing import Any
 from urllib.parse import quote
 
 import httpx2
+import numpy as np
 
+from saliq.api.explanation import Explanation as Result
 from saliq_schemas.endpoints import HUB, Endpoint, is_url
 from saliq_schemas.errors import Cause, Problem, SaliqError
 from saliq_schemas.explanations import Explanation, ExplanationRequest, ResultFile
@@ -52,9 +55,13 @@ class Client:
     def delete_model(self, model_id: str) -> None:
         self.call("DELETE", f"/v1/models/{quote(model_id, safe='')}")
 
-    def explain(
-        self, request: ExplanationRequest, image: bytes, monitor: Callable[[float], None]
-    ) -> tuple[Explanation, dict[ResultFile, bytes]]:
+    def explain(self, path: Path, model: str, spec: dict[str, Any], **fields: Any) -> Result:
+        if spec and not is_url(model):
+            raise SaliqError(
+                Cause.INVALID_REQUEST, "A service's model already has its spec: see `saliq models`."
+            )
+        named = {"url": model, "spec": spec} if is_url(model) else {"model": model}
+        request, image = ExplanationRequest(**fields | named), path.read_bytes()
         body: dict[str, Any] = request.model_dump(mode="json") | {
             "image": b64encode(image).decode()
         }
@@ -63,7 +70,7 @@ class Client:
         body["priority"] = "interactive"
         state = Explanation.model_validate_json(self.call("POST", "/v1/explanations", json=body))
         try:
-            state = self.wait(state, monitor)
+            state = self.wait(state, lambda _: None)
         except KeyboardInterrupt:
             self.call("POST", state.links["cancel"])
             raise
@@ -71,7 +78,10 @@ class Client:
             raise state.error.error()
         if state.result is None:
             raise SaliqError(Cause.CONFLICT, "The explanation was canceled.")
-        return state, self.files(state)
+        files = {str(name): data for name, data in self.files(state).items()}
+        files["signing-key.pem"] = self.call("GET", "/v1/signing-key")
+        saliency, arrays = (np.load(BytesIO(files[name])) for name in ("map.npy", "arrays.npz"))
+        return Result(state, saliency, dict(arrays), image, lambda: files)
 
     def wait(self, state: Explanation, monitor: Callable[[float], None]) -> Explanation:
         while not state.ended:

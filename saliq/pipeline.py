@@ -1,92 +1,123 @@
-"""One explanation, from an image file to its result. The worker and the CLI both call this."""
+"""One explanation, from an image file to its signed record.
 
-from collections.abc import Iterator
+    complete the request ─► frame ─► measure ─► estimate ─► check ─► (when asked) draw and sign
+
+The library, the command line and the workers run all of it. A gate runs it up to the measurement.
+"""
+
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
 from time import perf_counter
 
 import numpy as np
+from PIL import Image
 
-from saliq import imaging, planning
+from saliq import blas, imaging, planning
 from saliq.checks import expected_region, sanity
 from saliq.checks.trust import trust
 from saliq.imaging import framing
 from saliq.measurement.journal import Journal
 from saliq.measurement.measure import Monitor
-from saliq.measurement.sources import Source, direct
-from saliq.models.onnx.scrambling import scrambled
+from saliq.measurement.sources import Source
+from saliq.methods.interface import Floats, Pixels, Saliency
+from saliq.records.provenance import record
 from saliq.rendering import pictures, result_files
-from saliq_schemas.checks import Checks
-from saliq_schemas.explanations import MapKind, Result, ResultFile
+from saliq_schemas.explanations import ExplanationRequest, MapKind, Region, Result, ResultFile
+from saliq_schemas.models import FullSpec
 from saliq_schemas.plans import Plan
+from saliq_schemas.records import ModelIdentity
 
 
+@dataclass(frozen=True)
+class Outcome:
+    """A finished explanation whose pictures have not been drawn. It does not hold the model."""
+
+    request: ExplanationRequest
+    """The request with its defaults filled in."""
+    plan: Plan
+    """The plan that ran, whose budget is a few calls short of the request's."""
+    model: ModelIdentity
+    spec: FullSpec
+    file: bytes
+    photograph: Image.Image
+    """The upright image, no larger than a picture needs."""
+    result: Result
+    saliency: Saliency
+    sanity_maps: dict[int, Floats]
+
+    def sign(self, explanation_id: str, private_pem: bytes) -> dict[ResultFile, bytes]:
+        """Draw the pictures, and return them with the arrays and the record that signs them all."""
+        with _timed(self.result.timings, "render"):
+            files = result_files.render(self.saliency, self.result, self.photograph)
+            if self.sanity_maps:
+                files["sanity.png"] = result_files.sanity_strip(self.saliency, self.sanity_maps)
+        facts = self.model, self.spec, self.plan, self.request, self.result
+        files["record"] = record(explanation_id, *facts, self.file, files, private_pem)
+        return files
+
+
+def frame(file: bytes, plan: Plan, spec: FullSpec) -> tuple[Image.Image, Pixels, Region]:
+    """Return the upright image, the model's view of it, and the box that this view covers."""
+    image = imaging.decode(file, range=plan.range)
+    return image, *framing.fit(image, spec)
+
+
+@blas.single_threaded()
 def explain(
-    file: bytes, source: Source, plan: Plan, journal: Journal, monitor: Monitor, checks: Checks
-) -> tuple[Result, dict[ResultFile, bytes]]:
-    """Carry out a complete plan. Only the source sees the model."""
-    checks.require_weights(source.weights is not None)
-    spec, rounds = source.spec, 1 + sanity.STAGES * checks.sanity_check
+    source: Source,
+    request: ExplanationRequest,
+    file: bytes,
+    journal: Journal,
+    monitor: Monitor,
+    completed: Callable[[ExplanationRequest], object] = lambda _: None,
+) -> Outcome:
+    """Carry out a request. `completed` gets it with its defaults, before the model is called."""
+    request.require_weights(source.scrambled is not None)
+    request, plan = source.complete(request)
+    if request.url:
+        request.url, request.spec = source.url, source.spec.stated()
+    completed(request)
+    spec, rounds = source.spec, 1 + (sanity.STAGES if request.sanity_check else 0)
     timings: dict[str, float] = {}
-
-    @contextmanager
-    def stage(name: str) -> Iterator[None]:
-        start = perf_counter()
-        yield
-        timings[name] = round(perf_counter() - start, 4)
-
-    with stage("decode"):
-        image = imaging.decode(file, range=plan.range)
-        pixels, region = framing.fit(image, spec)
-        where = checks.expected
+    with _timed(timings, "decode"):
+        image, pixels, region = frame(file, plan, spec)
+        where = request.expected
         covered = expected_region.inside(where, image.size, region, spec.size) if where else None
-    with stage("measure"):
+    with _timed(timings, "measure"):
         measured = source.measure(pixels, plan, journal, lambda done: monitor(done / rounds))
-    with stage("estimate"):
+    with _timed(timings, "estimate"):
         saliency = planning.estimate(measured.aggregate, pixels, plan, spec)
-    with stage("evaluate") if plan.evaluate else nullcontext():
+    with _timed(timings, "evaluate") if plan.evaluate else nullcontext():
         evaluation = measured.evaluate(saliency)
-    kind = saliency.kind
-    # A magnitude is the same for both of two classes, so it would show the other one's evidence.
-    picture_kind: MapKind = "signed" if kind == "magnitude" and spec.classes == 2 else kind
-    shown = saliency.signed if picture_kind == "signed" else saliency.map
-    with stage("render"):
-        files = result_files.render(saliency)
-        files["heatmap.png"] = pictures.heatmap(shown, picture_kind)
-        files["overlay.png"] = pictures.overlay(image, region, shown, picture_kind)
     sane = None
-    if checks.sanity_check and (weights := source.weights):
-        with stage("sanity_check"), weights.graph() as path:
-            graphs = scrambled(path, sanity.STAGES, plan.seed)
-            sane, maps = sanity.check(
-                ((layers, direct(weights.load(graph), spec)) for layers, graph in graphs),
+    sanity_maps: dict[int, Floats] = {}
+    if request.sanity_check and source.scrambled:
+        with _timed(timings, "sanity_check"):
+            sane, sanity_maps = sanity.check(
+                source.scrambled(sanity.STAGES, plan.seed),
                 pixels,
                 plan.model_copy(update={"target": measured.target.index}),
                 saliency.map,
                 journal,
                 lambda stages, done: monitor((stages + done) / rounds),
             )
-            titled = {f"{n} random layer{'s' * (n > 1)}": each for n, each in maps.items()}
-            files["sanity.png"] = pictures.strip({"original": saliency.map} | titled, kind)
-    notes = saliency.notes + measured.notes + image.info["notes"]
-    if covered is not None and not covered.any():
-        notes.append("The expected region lies outside the crop that the model sees.")
+    # A magnitude is the same for both of two classes, so it would show the other one's evidence.
+    two_magnitudes = saliency.kind == "magnitude" and spec.classes == 2
+    picture_kind: MapKind = "signed" if two_magnitudes else saliency.kind
     result = Result(
         target=measured.target,
         contrast=measured.contrast,
         top=measured.top,
-        map_kind=kind,
+        map_kind=saliency.kind,
         picture_kind=picture_kind,
         flat=bool(np.ptp(saliency.map) <= 1e-9 * np.abs(saliency.map).max()),
         r_squared=measured.aggregate.r_squared,
         penalty=saliency.penalty,
-        notes=notes,
+        notes=saliency.notes + measured.notes + image.info["notes"],
         perturbed_probability=measured.aggregate.remaining,
         evaluation=evaluation,
         trust=trust(saliency, evaluation),
-        outside=None
-        if covered is None
-        else expected_region.share_outside(shown, picture_kind, covered),
-        outside_by=None if covered is None else expected_region.measured_by(picture_kind),
         sanity=sane,
         gate_secret_id=measured.gate_secret_id,
         region=region,
@@ -95,4 +126,23 @@ def explain(
         device=measured.device,
         timings=timings,
     )
-    return result, files
+    if covered is not None:
+        _add_outside(result, saliency, covered)
+    model = source.identity(source.url or request.model or "")
+    photograph = pictures.reduced(image)
+    return Outcome(request, plan, model, spec, file, photograph, result, saliency, sanity_maps)
+
+
+def _add_outside(result: Result, saliency: Saliency, covered: Floats) -> None:
+    kind = result.picture_kind
+    result.outside = expected_region.share_outside(saliency.pictured(kind), kind, covered)
+    result.outside_by = expected_region.measured_by(kind)
+    if not covered.any():
+        result.notes.append("The expected region lies outside the crop that the model sees.")
+
+
+@contextmanager
+def _timed(timings: dict[str, float], stage: str) -> Iterator[None]:
+    start = perf_counter()
+    yield
+    timings[stage] = round(perf_counter() - start, 4)

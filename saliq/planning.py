@@ -3,8 +3,8 @@
 from typing import TypeVar, cast
 
 from saliq.checks import faithfulness
-from saliq.methods import METHODS
 from saliq.methods.interface import Aggregate, Canvas, Pixels, Saliency
+from saliq.methods.table import METHODS
 from saliq.models.resolution import reading_of
 from saliq.perturbations.grids import BudgetTooSmall
 from saliq_schemas.classes import class_index

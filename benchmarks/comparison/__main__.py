@@ -13,7 +13,7 @@ from benchmarks.comparison import check, peers, report
 from benchmarks.comparison.models import TIMM
 from benchmarks.comparison.runs import WHITE_BOXES, Run, carry_out
 from benchmarks.judge import photographs
-from saliq.methods import METHODS
+from saliq.methods.table import METHODS
 
 MOBILENET = "mobilenet-v3-small"
 BUDGETS = 250, 500, 1000, 2000, 6000

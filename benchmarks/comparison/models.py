@@ -5,9 +5,8 @@ from functools import cache
 
 from platformdirs import user_cache_path
 
-from saliq.local import open_model
 from saliq.perturbations.spaces import PIXELS
-from saliq_schemas.models import ModelSpec
+from tests.support.local import built_in, onnx_box
 
 TIMM = {
     "mobilenet-v3-small": "mobilenetv3_small_100.lamb_in1k",
@@ -36,14 +35,14 @@ class Counted:
 @cache
 def black_box(name):
     if name != "vit-tiny":
-        return open_model(name, ModelSpec())
+        return built_in(name)
     path = user_cache_path("saliq", ensure_exists=True) / f"{TIMM[name]}.onnx"
     if not path.exists():
         import torch
 
         example, batch = (torch.zeros(2, 3, 224, 224),), [{0: "batch"}]
         torch.onnx.export(network(name), example, path, dynamic_shapes=batch, external_data=False)
-    return open_model(str(path), ModelSpec(preprocess="signed"))
+    return onnx_box(path, preprocess="signed")
 
 
 @cache

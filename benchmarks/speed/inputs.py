@@ -8,7 +8,7 @@ from onnx.helper import make_node
 from PIL import Image
 
 from benchmarks.speed import PHOTO
-from saliq.methods import METHODS
+from saliq.methods.table import METHODS
 from saliq.models.builtin.weights import built_in_onnx
 from saliq_service.launch.all_in_one import SAMPLE
 from tests.support import toys

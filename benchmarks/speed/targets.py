@@ -14,8 +14,8 @@ from benchmarks.speed import inputs, timed
 from benchmarks.speed.floor import Bare
 from benchmarks.speed.interfaces import opened
 from saliq import imaging
-from saliq.methods import METHODS
 from saliq.methods.leg.total_variation import solve_path
+from saliq.methods.table import METHODS
 from saliq.models.builtin.weights import built_in_onnx
 from saliq.perturbations.covariance import Covariance
 from tests.support import toys

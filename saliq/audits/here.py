@@ -4,14 +4,18 @@ from collections.abc import Callable
 from functools import partial
 from hashlib import sha256
 from typing import get_args
+from uuid import uuid4
 
-from saliq import local
+from saliq import pipeline
 from saliq.audits import findings, verdicts
 from saliq.audits.inputs import Case
 from saliq.audits.memory import Memory
 from saliq.audits.output import Output
 from saliq.audits.summaries import AuditFiles
 from saliq.audits.verdicts import Outcome
+from saliq.measurement.journal import Journal
+from saliq.models.opening import open_source, shown_name
+from saliq.records.keys import own_key
 from saliq_schemas.audits import Audit, AuditFile, AuditRequest, Row, Thresholds
 from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.explanations import ExplanationRequest
@@ -31,9 +35,9 @@ def run(
     advance: Callable[[], None],
 ) -> None:
     outcomes: dict[str, Outcome] = {}
-    key = local.signing_key()
-    with local.open_source(request.model, spec) as source:
-        request = request.model_copy(update={"model": local.shown_name(request.model)})
+    key = own_key()
+    with open_source(request.model, spec) as source:
+        request = request.model_copy(update={"model": shown_name(request.model)})
         asked = ExplanationRequest(**request.model_dump())
         source.complete(asked)
         asked.require_weights(source.sha256 is not None)
@@ -45,7 +49,8 @@ def run(
             try:
                 image, asked.expected = case.image(), case.expected()
                 if not out.done(case.name, image, asked.expected):
-                    out.save(case.name, local.explain_on(source, asked, image, lambda _: None)[1])
+                    outcome = pipeline.explain(source, asked, image, Journal(), lambda _: None)
+                    out.save(case.name, outcome.sign(uuid4().hex, key))
                 row, finding = findings.read(case.name, partial(out.read, case.name))
             except Exception as error:  # One odd file must not end the audit.
                 if isinstance(error, SaliqError) and error.cause in STOPPING:

@@ -13,8 +13,8 @@ from saliq.imaging import framing
 from saliq.measurement.journal import Journal
 from saliq.measurement.measure import Measurement, Monitor
 from saliq.measurement.top_k import top_only_notes
-from saliq.methods import METHODS
 from saliq.methods.interface import Aggregate, Pixels
+from saliq.methods.table import METHODS
 from saliq.models.remote.transport import ALL_ATTEMPTS, Body, RequestFailed, Transport
 from saliq_schemas.errors import TYPE_PREFIX, Cause, Problem, SaliqError
 from saliq_schemas.evaluations import Evaluation

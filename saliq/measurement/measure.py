@@ -13,8 +13,8 @@ from saliq.measurement import saturation
 from saliq.measurement.journal import Journal
 from saliq.measurement.objective import BoxObjective
 from saliq.measurement.repeats import require_repeat
-from saliq.methods import METHODS
 from saliq.methods.interface import Aggregate, Floats, Pixels, Saliency, Scores
+from saliq.methods.table import METHODS
 from saliq.models.interface import BlackBox
 from saliq.models.outputs import chosen
 from saliq.perturbations.spaces import Array

@@ -38,7 +38,7 @@ class BoxObjective:
         """`score` asks the box for a batch's rows of `Scores`. `monitor` gets `calls`."""
         self._box, self._rows, self._journal, self._monitor = box, score, journal, monitor
         self.original = original
-        self.calls = 1
+        self.calls = self._scored = 1
         self.log_odds: list[Floats] = []
         """The target's, for each trial so far."""
         self._trials = 0
@@ -46,7 +46,7 @@ class BoxObjective:
     def stream(
         self, trials: Iterable[Trial], *, adaptive: bool = False
     ) -> Iterator[tuple[Trial, Scores]]:
-        pool = ThreadPoolExecutor(self._box.concurrency)
+        pool = ThreadPoolExecutor(self._box.concurrency) if self._box.concurrency else None
         waiting: deque[_Started] = deque()
         enough = 0 if adaptive else 2 * self._box.concurrency * self._box.batch_size
         try:
@@ -57,16 +57,28 @@ class BoxObjective:
             while waiting:
                 yield self._finish(waiting.popleft())
         finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+            if pool:
+                pool.shutdown(wait=False, cancel_futures=True)
 
-    def _start(self, pool: ThreadPoolExecutor, trial: Trial) -> _Started:
+    def _start(self, pool: ThreadPoolExecutor | None, trial: Trial) -> _Started:
         """Each thread composes its own batch, so only one batch a thread is ever in memory."""
         number, step = self._trials, max(1, self._box.batch_size // trial.images_each)
         self._trials += 1
         ours = str(number) not in self._journal and self._journal.claim(number)
         starts = range(0, len(trial.z), step) if ours else ()
         parts = (trial.z[start : start + step] for start in starts)
-        return _Started(number, trial, [pool.submit(self._score, trial, z) for z in parts])
+        if pool:
+            return _Started(number, trial, [pool.submit(self._score, trial, z) for z in parts])
+        batches: list[Future[Floats]] = []
+        for z in parts:  # The box wants to be called in this thread.
+            batches.append(Future())
+            batches[-1].set_result(self._score(trial, z))
+            self._scored += len(z) * trial.images_each
+            self._report()
+        return _Started(number, trial, batches)
+
+    def _report(self, under_way: int = 0) -> None:
+        self._monitor(max(self.calls + under_way, self._scored))
 
     def _score(self, trial: Trial, z: Floats) -> Floats:
         return self._rows(trial.compose(z, self._box.space))
@@ -76,10 +88,10 @@ class BoxObjective:
         if started.batches:
             while wait(started.batches, 0.25, "FIRST_EXCEPTION").not_done:
                 done = [batch.result() for batch in started.batches if batch.done()]
-                self._monitor(self.calls + sum(rows.shape[1] for rows in done))
+                self._report(sum(rows.shape[1] for rows in done))
             self._journal[name] = np.hstack([batch.result() for batch in started.batches])
         self.calls += started.trial.calls
-        self._monitor(self.calls)
+        self._report()
         # Another worker's trial reads as zeros, in a pass whose result is thrown away.
         scores = self._journal.get(name, np.zeros((3, started.trial.calls)))
         self.log_odds.append(scores[1])

@@ -1,11 +1,9 @@
 """Where a measurement comes from: a model here, a prediction URL, or a gate."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
-from dataclasses import dataclass
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
-from typing import NamedTuple
 
 from saliq import planning
 from saliq.measurement.gate_client import GateClient
@@ -25,11 +23,9 @@ from saliq.planning import AnyPlan
 from saliq_schemas.endpoints import Endpoint
 from saliq_schemas.models import FullSpec, ModelSpec
 from saliq_schemas.plans import Plan
+from saliq_schemas.records import ModelIdentity
 
-
-class Weights(NamedTuple):
-    graph: Callable[[], AbstractContextManager[Path]]
-    load: Callable[[Path], BlackBox]
+CLAIMED = "saliq only called an endpoint. Which model answered is that endpoint's claim."
 
 
 @dataclass(frozen=True)
@@ -37,23 +33,34 @@ class Source:
     spec: FullSpec
     measure: Callable[[Pixels, Plan, Journal, Monitor], Measurement]
     probe_calls: int = 0
-    """Calls that opening it cost an endpoint. They come out of the budget."""
+    """The calls that opening it took, if they are to come out of the budget."""
     device: str | None = None
     """Where a model on this machine runs."""
-    sha256: str | None = None
-    weights: Weights | None = None
     url: str | None = None
-    """Without its credentials."""
+    """An endpoint's URL, without its credentials."""
+    basis: str = CLAIMED
+    """How far the model's identity is known."""
+    sha256: str | None = None
+    """The digest of the ONNX files that run."""
+    data_files: list[str] = field(default_factory=list)
+    """Those of the ONNX files that hold external weights."""
+    weights_sha256: str | None = None
+    """The digest of weights that did not come as an ONNX file."""
+    scrambled: Callable[[int, int], Iterator[tuple[int, "Source"]]] | None = None
+    """For a number of stages and a seed, it gives copies with ever more random layers."""
+
+    def identity(self, name: str) -> ModelIdentity:
+        return ModelIdentity(
+            name=name, sha256=self.sha256, weights_sha256=self.weights_sha256, basis=self.basis
+        )
 
     def complete(self, plan: AnyPlan) -> tuple[AnyPlan, Plan]:
         """The request with its defaults filled in, and the plan for what is left of its budget."""
         return planning.budgeted(plan, self.spec, self.probe_calls)
 
 
-def direct(
-    box: BlackBox, spec: FullSpec, sha256: str | None = None, weights: Weights | None = None
-) -> Source:
-    return Source(spec, partial(measure, box, spec), 0, box.device, sha256, weights)
+def direct(box: BlackBox, spec: FullSpec) -> Source:
+    return Source(spec, partial(measure, box, spec), device=box.device)
 
 
 @contextmanager

@@ -115,6 +115,9 @@ class Saliency:
     notes: list[str] = field(default_factory=list)
     perturbed: Pixels | None = None
 
+    def pictured(self, kind: MapKind) -> Floats:
+        return self.signed if kind == "signed" else self.map
+
 
 @dataclass(frozen=True)
 class Method:

@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import comb
 
-from saliq.methods.interface import Aggregate, Canvas, Floats, Objective, Pixels
+from saliq.methods.interface import Aggregate, Canvas, Floats, Method, Objective, Pixels
 from saliq.perturbations import coalitions, designs
 from saliq.perturbations.coalitions import CHUNK
 from saliq_schemas.plans import Plan
@@ -62,3 +62,6 @@ def _sampled(seed: int, players: int, count: int) -> Iterator[Floats]:
         places = rng.random((pairs, players)).argsort(axis=1)
         z = places < rng.choice(sizes, (pairs, 1), p=weights / weights.sum())
         yield np.concatenate([z, ~z]).astype(float)
+
+
+METHOD = Method(coalitions.complete, calls, measure, coalitions.estimate, values="shares")

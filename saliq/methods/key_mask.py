@@ -27,7 +27,16 @@ from scipy import ndimage
 
 from saliq.checks import foresight
 from saliq.checks.faithfulness import ranks
-from saliq.methods.interface import Aggregate, Canvas, Floats, Objective, Pixels, Saliency, Trial
+from saliq.methods.interface import (
+    Aggregate,
+    Canvas,
+    Floats,
+    Method,
+    Objective,
+    Pixels,
+    Saliency,
+    Trial,
+)
 from saliq.methods.leg.budget import DEPTHS, SIGMA
 from saliq.perturbations import designs, grids
 from saliq.perturbations.bases import Probe
@@ -158,3 +167,6 @@ def estimate(aggregate: Aggregate, image: Pixels, plan: Plan, canvas: Canvas) ->
     saliency = upsample(aggregate.statistic[0], (canvas.height, canvas.width), smooth=True)
     arrays = {"statistic": aggregate.statistic}
     return Saliency(saliency, "rank", saliency, arrays, notes=foresight.notes(aggregate))
+
+
+METHOD = Method(complete, calls, measure, estimate, adaptive=True, values="order")

@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import stdtrit
 
-from saliq.methods.interface import Aggregate, Canvas, Pixels, Saliency
+from saliq.methods.interface import Aggregate, Canvas, Method, Pixels, Saliency
 from saliq.methods.leg import budget, gradient
 from saliq.methods.leg.budget import Schedule
+from saliq.methods.leg.measure import measure
 from saliq.methods.leg.total_variation import largest_jump, solve_path
 from saliq_schemas.plans import LegOptions, Plan
 
@@ -61,3 +62,6 @@ def _reach(run: Schedule) -> float:
     samples = (run.checks or run.draws) * (run.probes if run.mask else 1)
     quantile = -stdtrit(samples, MISS_RATE / (2 * max(1, len(precision))))
     return float(np.sqrt(precision.max(initial=0)) * quantile)
+
+
+METHOD = Method(complete, budget.calls, measure, estimate)

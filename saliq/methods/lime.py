@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from saliq.methods.interface import Aggregate, Canvas, Floats, Objective, Pixels
+from saliq.methods.interface import Aggregate, Canvas, Floats, Method, Objective, Pixels
 from saliq.perturbations import coalitions, designs
 from saliq.perturbations.coalitions import CHUNK
 from saliq_schemas.plans import Plan
@@ -40,3 +40,6 @@ def measure(f: Objective, image: Pixels, plan: Plan, canvas: Canvas) -> Aggregat
 def _weights(z: Floats) -> Floats:
     distance = 1 - np.sqrt(z.mean(axis=1))
     return np.asarray(np.exp(-((distance / KERNEL_WIDTH) ** 2) / 2))
+
+
+METHOD = Method(coalitions.complete, calls, measure, coalitions.estimate)

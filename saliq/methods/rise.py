@@ -9,7 +9,15 @@ same order, and centring f takes out most of the sampling noise:
 
 import numpy as np
 
-from saliq.methods.interface import Aggregate, Canvas, Objective, Pixels, Saliency, noise_notes
+from saliq.methods.interface import (
+    Aggregate,
+    Canvas,
+    Method,
+    Objective,
+    Pixels,
+    Saliency,
+    noise_notes,
+)
 from saliq.perturbations import designs, grids
 from saliq.perturbations.bases import Probe
 from saliq.perturbations.fields import smooth_fields
@@ -59,3 +67,6 @@ def estimate(aggregate: Aggregate, image: Pixels, plan: Plan, canvas: Canvas) ->
     saliency = upsample(2 * aggregate.statistic[0], (canvas.height, canvas.width), smooth=True)
     arrays = {"statistic": aggregate.statistic}
     return Saliency(saliency, "signed", saliency, arrays, notes=noise_notes(aggregate))
+
+
+METHOD = Method(complete, calls, measure, estimate, fineness=FINENESS)

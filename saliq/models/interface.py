@@ -13,7 +13,10 @@ class BlackBox(Protocol):
 
     @property
     def concurrency(self) -> int:
-        """The calls that it can usefully take at once, from as many threads."""
+        """The calls that it can usefully take at once, from as many threads.
+
+        With 0, it is called in the thread that asked for the explanation.
+        """
 
     @property
     def device(self) -> str | None:

@@ -7,43 +7,34 @@ from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 
 from saliq.measurement.journal import SAMPLER
-from saliq.measurement.sources import Source
-from saliq.models.builtin.catalogue import BUILT_IN
 from saliq.records import signing
 from saliq_schemas.checks import Checks
-from saliq_schemas.explanations import ExplanationRequest, Result, ResultFile, now
+from saliq_schemas.explanations import Result, ResultFile, now
+from saliq_schemas.models import FullSpec
 from saliq_schemas.plans import Plan
 from saliq_schemas.records import EXPLANATION, ModelIdentity, Provenance, Statement, Subject
 
 PACKAGES = "saliq", "numpy", "scipy", "pillow", "highspy", "onnxruntime", "onnxruntime-gpu"
-RAN_HERE = "The digest is that of the file that saliq ran."
-CLAIMED = "saliq only called an endpoint. Which model answered is that endpoint's claim."
 
 
 def record(
     explanation_id: str,
-    request: ExplanationRequest,
+    model: ModelIdentity,
+    spec: FullSpec,
     plan: Plan,
-    source: Source,
+    checks: Checks,
+    result: Result,
     image: bytes,
-    made: tuple[Result, Mapping[ResultFile, bytes]],
+    files: Mapping[ResultFile, bytes],
     private_pem: bytes,
 ) -> bytes:
-    """`plan` is the one that ran, whose budget may be a few calls short of the request's."""
-    result, files = made
-    name = source.url or request.model or ""
     provenance = Provenance(
         id=explanation_id,
         signed_at=now(),
-        model=ModelIdentity(
-            name=name,
-            sha256=source.sha256,
-            weights_sha256=BUILT_IN[name].sha256 if name in BUILT_IN else None,
-            basis=RAN_HERE if source.sha256 else CLAIMED,
-        ),
-        spec=source.spec,
+        model=model,
+        spec=spec,
         plan=Plan(**plan.model_dump(include=set(Plan.model_fields))),
-        checks=Checks(expected=request.expected, sanity_check=request.sanity_check),
+        checks=Checks(expected=checks.expected, sanity_check=checks.sanity_check),
         seed=None if result.gate_secret_id else plan.seed,
         sampler=SAMPLER,
         versions=_versions(),

@@ -7,11 +7,11 @@ import numpy as np
 
 from saliq import imaging, planning
 from saliq.imaging import framing
-from saliq.local import open_source
 from saliq.measurement import sources
 from saliq.measurement.gate_client import WITHOUT_SCALE
 from saliq.measurement.journal import SAMPLER, Journal
 from saliq.models.builtin.catalogue import BUILT_IN
+from saliq.models.opening import open_source
 from saliq.records.signing import unverified
 from saliq.records.verification import MODEL
 from saliq_schemas.endpoints import is_url

@@ -5,7 +5,6 @@ from functools import cache
 from io import BytesIO
 
 import numpy as np
-from cmap import Colormap
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 from PIL.PngImagePlugin import PngInfo
@@ -46,13 +45,20 @@ def legend_ends(kind: MapKind, scale: float) -> tuple[float, float]:
     return -scale if kind == "signed" else 0, scale
 
 
+def reduced(image: Image.Image) -> Image.Image:
+    """Return the image at no more than `SIDE` pixels a side, with its full `size` in its `info`."""
+    small = image.reduce(max(1, max(image.size) // SIDE))
+    small.thumbnail((SIDE, SIDE))
+    small.info = {"size": image.info.get("size", image.size)}
+    return small
+
+
 def overlay(
     image: Image.Image, region: Region, saliency: Floats, kind: MapKind, scale: float = 0
 ) -> bytes:
     """The whole upright image in grey, so that every colour is the map's."""
-    width, height = image.info.get("size", image.size)
-    grey = image.reduce(max(1, max(image.size) // (2 * SIDE))).convert("L")
-    grey.thumbnail((SIDE, SIDE))
+    image = reduced(image)
+    (width, height), grey = image.info["size"], image.convert("L")
     across, down = grey.width / width, grey.height / height
     size = max(1, round(region.width * across)), max(1, round(region.height * down))
     values = Image.fromarray(_scaled(saliency, kind, scale)).resize(size, Image.Resampling.BILINEAR)
@@ -108,6 +114,8 @@ def _paint(values: NDArray[np.float32], kind: MapKind, opacity: float = 1) -> Im
 @cache
 def _colours(kind: MapKind, count: int, opacity: float = 1) -> NDArray[np.uint8]:
     """RGBA, the more opaque the farther their value is from 0."""
+    from cmap import Colormap  # It is slow to import, and only pictures need it.
+
     colours = Colormap("crameri:vik" if kind == "signed" else "bids:inferno")(
         np.linspace(0, 1, count)
     )

@@ -29,7 +29,7 @@ class Checks(Schema):
         if self.sanity_check and not at_hand:
             raise SaliqError(
                 Cause.INVALID_REQUEST,
-                "sanity_check: it needs the weights, which a URL does not give.",
+                "sanity_check: it needs the weights, which a URL or a function does not give.",
             )
 
 

@@ -117,8 +117,9 @@ class ModelSpec(Framing):
     decimals: int | None = Field(None, ge=0, le=12, description="To which scores are rounded.")
     top_k: int | None = Field(None, ge=1, description="The classes that a cut-off reply lists.")
 
-    def require_local(self) -> None:
-        if stated := [name for name in URL_FIELDS if getattr(self, name) not in (None, {})]:
+    def require_local(self, but: str = "") -> None:
+        names = [name for name in URL_FIELDS if name != but]
+        if stated := [name for name in names if getattr(self, name) not in (None, {})]:
             raise SaliqError(Cause.INVALID_REQUEST, f"spec.{stated[0]}: only a URL takes this.")
 
     @property

@@ -1,6 +1,6 @@
 """What to measure: the method, its options and the budget."""
 
-from typing import Annotated, Any, Literal, TypeVar, cast
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar, cast
 
 from pydantic import (
     Field,
@@ -17,9 +17,6 @@ from saliq_schemas.base import Schema, omitted_if_none
 from saliq_schemas.limits import MAX_BUDGET, MAX_GRID_SIDE, MAX_PENALTIES
 from saliq_schemas.models import RANGE_HELP, SampleRange
 
-MethodName = Literal[
-    "leg-tv", "leg", "key-mask", "meaningful-perturbation", "rise", "lime", "kernel-shap"
-]
 Score = Literal["log-odds", "probability"]
 Reference = Literal["mean", "noise", "blur", "black"]
 GridSide = Annotated[StrictInt, Field(ge=1, le=MAX_GRID_SIDE)]
@@ -91,11 +88,17 @@ class LegOptions(Options):
 OPTIONS: dict[str, type[Options]] = {
     "leg-tv": LegOptions,
     "leg": LegOptions,
+    "key-mask": Options,
     "meaningful-perturbation": MaskOptions,
     "rise": ReferenceOptions,
     "lime": SegmentOptions,
     "kernel-shap": SegmentOptions,
 }
+"""The one list of methods, each with its options. `saliq.methods` has a module of each name."""
+if TYPE_CHECKING:
+    MethodName = str
+else:
+    MethodName = Literal[tuple(OPTIONS)]
 Kind = TypeVar("Kind", bound=Options)
 
 
@@ -118,7 +121,7 @@ class Plan(Schema):
     @field_validator("options", mode="before")
     @classmethod
     def _of_the_method(cls, value: Any, info: ValidationInfo) -> Options:
-        return OPTIONS.get(info.data.get("method", "leg-tv"), Options).model_validate(value)
+        return OPTIONS[info.data.get("method", "leg-tv")].model_validate(value)
 
     def options_as(self, kind: type[Kind]) -> Kind:
         """The options, for the method that knows their type."""

@@ -1,10 +1,13 @@
 import json
+import os
+import re
+import termios
 
 import numpy as np
 import pytest
 
 from tests.support import toys
-from tests.support.processes import free_port, saliq
+from tests.support.processes import SALIQ, free_port, running, saliq
 
 
 @pytest.fixture(autouse=True)
@@ -14,19 +17,30 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+def test_a_terminal_shows_the_progress_of_long_work():
+    ours, theirs = os.openpty()
+    termios.tcsetwinsize(theirs, (24, 80))
+    flags = "--model", "toy.onnx", "--preprocess", "unit", "--budget", 1_000_000
+    with (
+        running(SALIQ, "explain", "photo.png", *flags, stderr=theirs),
+        open(ours, "rb", 0) as screen,
+    ):
+        os.close(theirs)
+        shown = b""
+        while not re.search(rb"Explaining +[1-9]\d*%", shown):
+            shown += screen.read(1000)  # It raises once the command has ended.
+
+
 def test_explain_gives_one_map_with_and_without_a_service(api, tmp_path):
     server = "--server", api.url
     assert (
         saliq("models", "add", "toy", "toy.onnx", "--preprocess", "unit", *server).returncode == 0
     )
     assert "toy\tupload" in saliq("models", "list", *server).stdout
-    local = saliq(
-        *("explain", "photo.png", "--model", "toy.onnx", "--preprocess", "unit"),
-        env={"FORCE_COLOR": "1", "TERM": "xterm"},
-    )
+    local = saliq("explain", "photo.png", "--model", "toy.onnx", "--preprocess", "unit")
     remote = saliq("explain", "photo.png", "--model", "toy", "--out", "remote", *server)
     assert (local.returncode, remote.returncode) == (0, 0), local.stderr + remote.stderr
-    assert "100%" in local.stderr
+    assert local.stderr == ""
     assert local.stdout.endswith("photo-saliq/overlay.png\n")
     for name in ("map.npy", "heatmap.png", "overlay.png"):
         assert len({(tmp_path / out / name).read_bytes() for out in ("photo-saliq", "remote")}) == 1

@@ -9,7 +9,7 @@ import pytest
 from cryptography.hazmat.primitives.serialization import load_pem_public_key
 from typer.testing import CliRunner
 
-from saliq.methods import METHODS
+from saliq.methods.table import METHODS
 from saliq.records import signing
 from saliq_schemas.errors import SaliqError
 from saliq_schemas.pem import new_private_pem, public_pem

@@ -10,7 +10,7 @@ from time import sleep
 import httpx2
 import psutil
 
-from saliq.methods import METHODS
+from saliq.methods.table import METHODS
 from tests.support import toys
 from tests.support.processes import until
 from tests.support.receiver import receiver

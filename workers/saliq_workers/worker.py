@@ -2,8 +2,10 @@
 
 import logging
 import signal
+from collections.abc import Callable
 from contextlib import closing, suppress
 from threading import Event, Thread
+from typing import Any
 
 from redis import RedisError
 from rq import Queue, SimpleWorker
@@ -15,7 +17,7 @@ from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.settings import Settings
 from saliq_store import Store
 from saliq_store.queue import ShortLockQueue
-from saliq_workers import logs
+from saliq_workers import jobs, logs
 from saliq_workers.heartbeat import Heartbeat
 from saliq_workers.jobs import RUNTIME, Runtime
 from saliq_workers.maintenance import Maintenance
@@ -25,6 +27,14 @@ log = logging.getLogger(__name__)
 
 RQ_LEASE_SECONDS = 12
 RQ_HEARTBEAT_SECONDS = 3
+
+
+class OwnJob(Job):
+    @property
+    def func(self) -> Callable[..., Any]:
+        """Look the function up by its own name, since a queued job may name an older module."""
+        function: Callable[..., Any] = getattr(jobs, (self.func_name or "").rpartition(".")[2])
+        return function
 
 
 class Worker(SimpleWorker):
@@ -37,6 +47,7 @@ class Worker(SimpleWorker):
             [runtime.store.queue.rq],
             connection=runtime.store.redis,
             serializer=JSONSerializer,
+            job_class=OwnJob,
             queue_class=ShortLockQueue,
             worker_ttl=15 + RQ_HEARTBEAT_SECONDS,  # RQ waits for a job for 15 s less than this.
             maintenance_interval=RQ_HEARTBEAT_SECONDS,

@@ -1,6 +1,7 @@
 """An ONNX model as a black box."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from math import lcm
 from pathlib import Path
 
@@ -21,19 +22,30 @@ GPU_THREADS = 4
 """Enough for some batches to be composed and read while another is being scored."""
 
 
+Guard = Callable[[], AbstractContextManager[object]]
+"""Surrounds each call into the model, so that a worker can tell when one does not return."""
+
+
 class OnnxModel:
     def __init__(
-        self, path: Path, spec: ModelSpec, settings: Settings, config_files: Mapping[str, Path] = {}
+        self,
+        path: Path,
+        spec: ModelSpec,
+        settings: Settings,
+        config_files: Mapping[str, Path] = {},
+        guard: Guard = nullcontext,
     ) -> None:
         """Load the model. Unless the spec is already full, complete it and try it out."""
-        self.graph = Graph.read(path)
-        self.sha256 = self.graph.digest()
-        self._session = Session(self.graph, settings.device)
+        self._guard = guard
+        with guard():
+            self.graph = Graph.read(path)
+            self.sha256 = self.graph.digest()
+            self._session = Session(self.graph, settings.device)
+            if not isinstance(spec, FullSpec):
+                spec = discover(self._session, spec, config_files)
         self.device = self._session.device
         on_gpu, threads = self.device == "cuda", settings.threads or usable_cores()
         self.concurrency = min(threads, GPU_THREADS) if on_gpu else threads
-        if not isinstance(spec, FullSpec):
-            spec = discover(self._session, spec, config_files)
         self.spec = spec
         head = self.graph.heads[spec.output_name or ""]
         self._source = reading_of(spec).logits_from or head.scores
@@ -47,7 +59,8 @@ class OnnxModel:
 
     def __call__(self, images: Array, classes: list[int] | None = None) -> Floats:
         tensor = as_input(images, self.spec, self.space.xp)
-        scores = self._session.scores(
-            tensor, self.spec, self._source, self._run_size, pad=self._padded
-        )
+        with self._guard():
+            scores = self._session.scores(
+                tensor, self.spec, self._source, self._run_size, pad=self._padded
+            )
         return read_scores(scores, self.spec, classes)

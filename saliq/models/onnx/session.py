@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnxruntime as ort
 from onnx import TensorProto, helper
 
 from saliq.methods.interface import Floats
@@ -27,7 +26,9 @@ CUDA = "CUDAExecutionProvider"
 ON_CUDA = [(CUDA, {"use_tf32": "0"}), CPU]
 WEIGHTS_FOLDER = "session.model_external_initializers_file_folder_path"
 
-ort.set_default_logger_severity(4)  # Its errors also arrive as exceptions.
+# ONNX Runtime reports usage by default, and reads this once, on import.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+import onnxruntime as ort  # noqa: E402
 
 
 @cache
@@ -104,6 +105,7 @@ def _open(graph: Graph, device: str) -> ort.InferenceSession:
     # One single-threaded run a core is faster than one run spread over all of them.
     options = ort.SessionOptions()
     options.intra_op_num_threads = 1
+    options.log_severity_level = 4  # Its errors also arrive as exceptions.
     path = graph.path
     model: Path | bytes = path
     if graph.addition:  # From bytes, ONNX Runtime would not follow the links of a hub's cache.

@@ -1,6 +1,7 @@
 """The `saliq` command. Each subcommand imports what it needs when it runs, to keep --help quick."""
 
 import gc
+import os
 import sys
 from io import TextIOWrapper
 from typing import cast
@@ -30,6 +31,8 @@ app.add_typer(gate.app, name="gate")
 
 
 def main() -> None:
+    # This process is saliq's own, and so are those that it starts.
+    os.environ |= {"OPENBLAS_NUM_THREADS": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
     cast(TextIOWrapper, sys.stdout).reconfigure(errors="replace")  # A label may be in any script.
     try:
         app(prog_name="saliq")

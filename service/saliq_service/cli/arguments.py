@@ -5,6 +5,8 @@ from typing import Annotated, Any
 
 from typer import Context, Option
 
+from saliq_schemas.plans import OPTIONS
+
 Host = Annotated[str, Option(envvar="SALIQ_HOST", help="The address to listen on.")]
 DataDir = Annotated[
     Path | None, Option(envvar="SALIQ_DATA_DIR", help="Default: the user's data folder.")
@@ -18,9 +20,7 @@ Labels = Annotated[
 ]
 SOURCES = "an ONNX file, a folder, hf://OWNER/NAME or a prediction URL"
 MODEL_HELP = f"An id, {SOURCES}."
-Method = Annotated[
-    str, Option(help="leg-tv, leg, key-mask, meaningful-perturbation, rise, lime or kernel-shap.")
-]
+Method = Annotated[str, Option(help=f"One of {', '.join(OPTIONS)}.")]
 Target = Annotated[str | None, Option(help="A class index or label. Default: the top.")]
 Contrast = Annotated[str | None, Option(help="A class to set the target against.")]
 Budget = Annotated[int | None, Option(help="The most model calls.")]

@@ -38,7 +38,7 @@ def verify(
     given = [*bundled.items(), *((path.name, path) for path in files or [])]
     known = {verification.identify(statement, *file): file[1] for file in given}
     if model and not (replay and is_url(model)):
-        from saliq.local import locate
+        from saliq.models.opening import locate
 
         graph = locate(model, ModelSpec(file=statement.predicate.get("spec", {}).get("file"))).graph
     if graph:

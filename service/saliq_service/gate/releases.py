@@ -8,8 +8,7 @@ from importlib.metadata import version
 
 import numpy as np
 
-from saliq import imaging, planning
-from saliq.imaging import framing
+from saliq import pipeline, planning
 from saliq.measurement.journal import SAMPLER
 from saliq.measurement.measure import Measurement, Monitor
 from saliq.measurement.sources import Source
@@ -60,7 +59,7 @@ class Releaser:
         except SaliqError as error:
             raise _discreet(error) if error.cause == Cause.UNKNOWN_CLASS else error from None
         self._policy.check(plan, spec)
-        pixels, _ = framing.fit(imaging.decode(image, range=plan.range), spec)
+        _, pixels, _ = pipeline.frame(image, plan, spec)
         # Whoever knew the draws could solve Σ y·z for every y. They come from the secret and the
         # whole request, so a repeat has the same ones and any other request shares none.
         request = self._model + sha256(pixels.tobytes()).digest() + plan.model_dump_json().encode()

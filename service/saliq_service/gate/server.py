@@ -2,7 +2,7 @@
 
 from contextlib import ExitStack, closing
 
-from saliq.local import open_source
+from saliq.models.opening import open_source
 from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.models import ModelSpec
 from saliq_service import http_server

@@ -423,7 +423,7 @@ def test_an_image_that_would_be_refused_can_still_be_shown():
 
 def test_an_ordinary_image_loads_none_of_the_other_decoders():
     program = (
-        "import sys; from workers import images; images.decode(sys.stdin.buffer.read()); "
+        "import sys; from saliq import imaging; imaging.decode(sys.stdin.buffer.read()); "
         "print([name for name in ('pydicom', 'tifffile', 'imagecodecs') if name in sys.modules])"
     )
     run = subprocess.run([sys.executable, "-c", program], input=tiff(RGB), capture_output=True)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from saliq.measurement.journal import Journal
-from saliq.methods import METHODS
+from saliq.methods.table import METHODS
 from saliq_schemas.errors import SaliqError
 from tests.support.toys import PLANTED, FunctionBox, chaotic, inside, peak, random_image, run
 

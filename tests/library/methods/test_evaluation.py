@@ -3,7 +3,7 @@ import pytest
 from scipy.special import expit
 
 from saliq.checks import faithfulness
-from saliq.methods import METHODS
+from saliq.methods.table import METHODS
 from saliq.models.outputs import chosen
 from saliq_schemas.errors import SaliqError
 from tests.support.toys import PLANTED, SIZE, FunctionBox, run, spec_for

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from saliq.measurement.journal import SAMPLER
-from saliq.methods import METHODS
+from saliq.methods.table import METHODS
 from tests.support.toys import run
 
 IMAGE = (np.arange(3 * 64 * 64).reshape(3, 64, 64) * 7 % 251 / 251).astype(np.float32)

@@ -7,13 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from saliq.local import open_model
-from saliq.methods import METHODS
+from saliq.methods.table import METHODS
 from saliq.models.onnx.session import cuda_works
 from saliq.models.preprocessing import space_of
 from saliq.perturbations.upsampling import enlarge, upsample
-from saliq_schemas.models import ModelSpec
 from tests.support import toys
+from tests.support.local import onnx_box
 
 IMAGE = toys.random_image(3, 72, 80)
 WEIGHTS = np.random.default_rng(0).normal(0, 0.01, IMAGE.shape)
@@ -82,7 +81,7 @@ def test_a_gpu_composes_and_scores_as_the_cpu_does(method, tmp_path, monkeypatch
     maps = []
     for device in ("cuda", "cpu"):
         monkeypatch.setenv("SALIQ_DEVICE", device)
-        box = open_model(str(tmp_path / "m.onnx"), ModelSpec(preprocess="imagenet"))
+        box = onnx_box(tmp_path / "m.onnx", preprocess="imagenet")
         assert box.space.xp.__name__ == {"cuda": "cupy", "cpu": "numpy"}[device]
         maps.append(toys.run(box, IMAGE, spec=box.spec, method=method)[0].map)
     assert toys.correlation(*maps) > 0.9999

@@ -5,12 +5,11 @@ from scipy.special import expit
 
 from saliq import imaging
 from saliq.imaging import framing
-from saliq.local import open_model
 from saliq.models.builtin.catalogue import BUILT_IN, built_in_models
 from saliq.models.builtin.weights import built_in_onnx
 from saliq_schemas.errors import SaliqError
-from saliq_schemas.models import ModelSpec
 from saliq_service.launch.all_in_one import SAMPLE
+from tests.support.local import built_in
 from tests.support.toys import on_pixels
 
 # The sample's top class and probability, as timm 1.0.32 computes them from the same pixels.
@@ -21,7 +20,7 @@ TIMM = {"mobilenet-v3-small": (285, 0.6938), "resnet-18": (285, 0.9950), "resnet
 def test_a_built_in_model_agrees_with_its_publishers_implementation(name):
     model = built_in_models()[name]
     pixels, _ = framing.fit(imaging.decode(SAMPLE.read_bytes()), model.spec)
-    (scores,) = on_pixels(open_model(name, ModelSpec()), pixels[None])
+    (scores,) = on_pixels(built_in(name), pixels[None])
     assert (scores.argmax(), expit(scores.max())) == pytest.approx(TIMM[name], abs=1e-3)
 
 

@@ -220,7 +220,7 @@ def test_cuda_gives_the_cpus_scores():
 
 
 def test_telemetry_is_off():
-    assert os.environ["ORT_DISABLE_TELEMETRY"] == os.environ["HF_HUB_DISABLE_TELEMETRY"] == "1"
+    assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
 
 
 def test_the_least_recently_used_model_leaves_the_cache():

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from saliq.methods import METHODS
+from saliq.methods.table import METHODS
 from saliq_service.gate.ledger import Ledger
 from tests.service.gate.recoveries import release, start
 from tests.support import toys

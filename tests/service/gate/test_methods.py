@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from saliq.methods import METHODS
+from saliq.methods.table import METHODS
 from tests.support import toys
 from tests.support.endpoints import V2, endpoint
 from tests.support.processes import assert_problem, gate

@@ -3,15 +3,15 @@
 from collections import OrderedDict
 from collections.abc import Callable
 
-from saliq.models.onnx.model import OnnxModel
+from saliq.measurement.sources import Source
 
 
 class ModelCache:
     def __init__(self, capacity: int) -> None:
         self._capacity = capacity
-        self._models: OrderedDict[str, OnnxModel] = OrderedDict()
+        self._models: OrderedDict[str, Source] = OrderedDict()
 
-    def get(self, revision: str, load: Callable[[], OnnxModel]) -> OnnxModel:
+    def get(self, revision: str, load: Callable[[], Source]) -> Source:
         if revision not in self._models:
             if len(self._models) == self._capacity:
                 self._models.popitem(last=False)  # First, so that both never fill the GPU at once.

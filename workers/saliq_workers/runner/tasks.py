@@ -4,7 +4,6 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import monotonic, sleep
@@ -12,18 +11,16 @@ from typing import Any
 
 from redis import RedisError
 
-from saliq import imaging
-from saliq.imaging import framing
+from saliq import pipeline
 from saliq.measurement import sources
-from saliq.methods import METHODS
+from saliq.methods.table import METHODS
 from saliq.models.builtin.catalogue import BUILT_IN
-from saliq.models.builtin.weights import built_in_file, built_in_onnx
+from saliq.models.builtin.weights import built_in_onnx
 from saliq.models.files.folders import ModelFolder, download
-from saliq.models.onnx.model import OnnxModel
-from saliq.pipeline import explain
-from saliq.records.provenance import record
+from saliq.models.onnx.source import built_in_source, onnx_source
 from saliq_schemas.endpoints import Endpoint, HostRule
 from saliq_schemas.errors import Cause, SaliqError
+from saliq_schemas.explanations import ExplanationRequest
 from saliq_schemas.models import ModelSpec
 from saliq_schemas.settings import Settings
 from saliq_store import Store
@@ -35,7 +32,7 @@ from saliq_workers.catalogue import find_model
 from saliq_workers.runner.model_cache import ModelCache
 from saliq_workers.runner.scheduling import HelperSchedule, OwnerSchedule
 from saliq_workers.runner.shared_journal import Interrupted, SharedJournal
-from saliq_workers.runner.watchdog import Watchdog, WatchedBox
+from saliq_workers.runner.watchdog import Watchdog
 
 log = logging.getLogger(__name__)
 
@@ -58,9 +55,9 @@ class Tasks:
                 with self._open(revision, spec) as source:
                     return {"spec": source.spec.model_dump(mode="json")}
             found = {"hub": self._fetch(hub, spec, revision)} if hub else {}
-            box = self._loaded(revision, spec, new=True)
-            files = {"sha256": box.sha256, "data_files": box.graph.data_files}
-            return {"spec": box.spec.model_dump(mode="json"), **found, **files}
+            source = self._loaded(revision, spec, new=True)
+            files = {"sha256": source.sha256, "data_files": source.data_files}
+            return {"spec": source.spec.model_dump(mode="json"), **found, **files}
         except Exception as error:
             return {"problem": _for_the_user(error, {}).problem().model_dump()}
 
@@ -106,26 +103,26 @@ class Tasks:
                     _, plan = source.complete(entry.explanation.request)
                     journal = SharedJournal(self.store, lease, source.device, helping=True)
                     file = self.store.explanations.file(lease.id, "image")
-                    image = imaging.decode(file, range=plan.range)
+                    _, pixels, _ = pipeline.frame(file, plan, source.spec)
                     schedule = HelperSchedule(self.store, journal, self.stopping)
                     log.info("Helping.", extra={"explanation": lease.id})
-                    pixels, _ = framing.fit(image, source.spec)
                     source.measure(pixels, plan, journal, schedule)
 
     def _explain(self, entry: Entry) -> None:
+        request, lease = entry.explanation.request, entry.lease
+
+        def completed(filled: ExplanationRequest) -> None:
+            if request.url:  # The API could not fill in the defaults for an unknown model.
+                self.store.lifecycle.complete(lease, filled)
+
         with self._open_for(entry) as source:
-            request, plan = source.complete(entry.explanation.request)
-            journal = SharedJournal(self.store, entry.lease, source.device)
-            if request.url:  # Only now is enough known to fill in the defaults.
-                request.spec = source.spec.stated()
-                self.store.lifecycle.complete(entry.lease, request)
-            device = None if METHODS[plan.method].adaptive else source.device
+            journal = SharedJournal(self.store, lease, source.device)
+            device = None if METHODS[request.method].adaptive else source.device
             schedule = OwnerSchedule(self.store, entry, journal, self.stopping, device)
-            image = self.store.explanations.file(entry.id, "image")
-            result, files = made = explain(image, source, plan, journal, schedule, request)
-        key = self.store.signing_keys.private()
-        files["record"] = record(entry.id, request, plan, source, image, made, key)
-        self.store.lifecycle.succeed(entry.lease, result, files)
+            file = self.store.explanations.file(entry.id, "image")
+            outcome = pipeline.explain(source, request, file, journal, schedule, completed)
+        files = outcome.sign(entry.id, self.store.signing_keys.private())
+        self.store.lifecycle.succeed(lease, outcome.result, files)
 
     @contextmanager
     def _open_for(self, entry: Entry) -> Iterator[sources.Source]:
@@ -148,12 +145,7 @@ class Tasks:
             with self._connect(self.store.models.endpoint(revision), spec) as source:
                 yield source
         else:
-            box = self._loaded(revision, spec)
-            weights = sources.Weights(
-                partial(self._graph, revision),
-                lambda path: WatchedBox(self._load(path, box.spec, {}), self.watchdog),
-            )
-            yield sources.direct(WatchedBox(box, self.watchdog), box.spec, box.sha256, weights)
+            yield self._loaded(revision, spec)
 
     def _fetch(self, hub: str, spec: ModelSpec, revision: str) -> str:
         with TemporaryDirectory() as scratch:
@@ -161,29 +153,21 @@ class Tasks:
             self.store.models.put(revision, folder.files(MAIN))
         return commit
 
-    def _loaded(self, revision: str, spec: ModelSpec, *, new: bool = False) -> OnnxModel:
+    def _loaded(self, revision: str, spec: ModelSpec, *, new: bool = False) -> sources.Source:
         """Only a new model's config files are read. Afterwards its spec has all that they say."""
 
-        def load() -> OnnxModel:
-            with self._graph(revision) as path:
-                configs = ModelFolder.at(path.parent, path.name).configs if new else {}
-                return self._load(path, spec, configs)
+        @contextmanager
+        def files() -> Iterator[ModelFolder]:
+            # In a folder of its own, a graph's external tensors can name no other file of ours.
+            with self.store.models.on_disk(revision) as folder:
+                yield ModelFolder.at(folder if new else folder / MAIN, MAIN)
+
+        def load() -> sources.Source:
+            if revision in BUILT_IN:
+                return built_in_source(revision, self.settings, self.watchdog.in_model)
+            return onnx_source(files, spec, self.settings, self.watchdog.in_model)
 
         return self.cache.get(revision, load)
-
-    def _load(self, path: Path, spec: ModelSpec, configs: dict[str, Path]) -> OnnxModel:
-        with self.watchdog.in_model():
-            return OnnxModel(path, spec, self.settings, configs)
-
-    @contextmanager
-    def _graph(self, revision: str) -> Iterator[Path]:
-        """In a folder of its own, where external tensors can name no other file of ours."""
-        if revision in BUILT_IN:
-            with built_in_file(revision) as path:
-                yield path
-        else:
-            with self.store.models.on_disk(revision) as folder:
-                yield folder / MAIN
 
     @contextmanager
     def _connect(self, stored: bytes, spec: ModelSpec) -> Iterator[sources.Source]:

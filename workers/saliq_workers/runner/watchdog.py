@@ -4,10 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from time import monotonic, sleep
 
-from saliq.methods.interface import Floats
-from saliq.models.interface import BlackBox
-from saliq.perturbations.spaces import Array
-
 SLOW_SECONDS = 1
 
 
@@ -32,13 +28,3 @@ class Watchdog:
         while self._entered and monotonic() < deadline:
             sleep(0.005)
         return not self._entered
-
-
-class WatchedBox:
-    def __init__(self, box: BlackBox, watchdog: Watchdog) -> None:
-        self._box, self._watchdog, self.space = box, watchdog, box.space
-        self.batch_size, self.concurrency, self.device = box.batch_size, box.concurrency, box.device
-
-    def __call__(self, images: Array, classes: list[int] | None = None) -> Floats:
-        with self._watchdog.in_model():
-            return self._box(images, classes)

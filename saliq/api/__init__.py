@@ -1,0 +1,1 @@
+"""What `import saliq` offers: the functions and classes that Python programs call."""

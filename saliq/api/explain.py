@@ -1,0 +1,120 @@
+"""`saliq.explain`"""
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+from saliq.api.arguments import SpecLike, parse, parse_spec, take_spec_keywords
+from saliq.api.explanation import Explanation
+from saliq.api.images import ImageLike, as_file, is_grey_array
+from saliq.api.model import Model, ModelLike
+from saliq.pipeline import Outcome
+from saliq.progress import Progress, reporting
+from saliq.records.keys import own_key
+from saliq.rendering import result_files
+from saliq_schemas import explanations
+from saliq_schemas.errors import Cause, SaliqError
+from saliq_schemas.explanations import ExplanationRequest, now
+from saliq_schemas.pem import public_pem
+
+
+def explain(
+    image: ImageLike,
+    model: Model | ModelLike,
+    spec: SpecLike = None,
+    *,
+    method: str = "leg-tv",
+    target: int | str | None = None,
+    contrast: int | str | None = None,
+    budget: int | None = None,
+    seed: int = 0,
+    options: Mapping[str, Any] | None = None,
+    progress: Progress = None,
+    **fields: Any,
+) -> Explanation:
+    """Show which parts of an image made a model give its answer.
+
+    Parameters
+    ----------
+    image : path, bytes, PIL image or array
+        An array has the shape (height, width) or (height, width, channels), and holds uint8, or
+        floats in 0..1.
+    model : saliq.Model, str, path, torch.nn.Module or callable
+        A loaded model, or anything that `saliq.Model` takes. A function gets a float32 array of
+        shape (n, height, width, channels) in 0..1, and returns n rows of class scores.
+    spec : dict, optional
+        How to feed the model and how to read it. Its fields may also be given as keywords, such as
+        ``preprocess="imagenet"``, ``size=(224, 224)`` or ``labels=["cat", "dog"]``.
+    method : str, default "leg-tv"
+        The manual's page on methods says which to choose.
+    target : int or str, optional
+        The class to explain, by its index or its label. The default is the top class.
+    contrast : int or str, optional
+        A second class. The map then shows what speaks for the target and against this one.
+    budget : int, optional
+        The most model calls, one for each image that is scored. The default depends on the method.
+    seed : int, default 0
+        The same seed gives the same map.
+    options : dict, optional
+        The method's own options.
+    progress : bool or callable, optional
+        By default a terminal or a notebook shows a bar. A function gets the share that is done.
+    **fields
+        ``evaluate=True`` judges the map beside a random one, ``sanity_check=True`` explains copies
+        of the model with random weights, ``expected={"boxes": [[x, y, width, height]]}`` says where
+        the model should look, and ``range=(low, high)`` gives a deep image's black and white.
+
+    Returns
+    -------
+    saliq.Explanation
+        Its ``map`` has the shape (height, width) of the model's input.
+
+    Raises
+    ------
+    saliq.SaliqError
+        The message says what to change. An error in your own function is passed on as it is.
+
+    Examples
+    --------
+    >>> import saliq
+    >>> explanation = saliq.explain("photo.jpg", "mobilenet-v3-small", budget=500)
+    >>> explanation.map.shape
+    (224, 224)
+    """
+    stated = parse_spec(spec, take_spec_keywords(fields, ExplanationRequest))
+    if served_only := sorted(fields.keys() & {"url", "priority", "webhook"}):
+        raise SaliqError(Cause.INVALID_REQUEST, f"{served_only[0]}: only a service takes this.")
+    fields |= {"method": method, "target": target, "contrast": contrast, "options": options}
+    request = parse(ExplanationRequest, fields | {"budget": budget, "seed": seed, "model": "-"})
+    file, started = as_file(image), now()
+    with ExitStack() as stack:
+        if isinstance(model, Model):
+            if stated.model_fields_set:
+                raise SaliqError(Cause.INVALID_REQUEST, "A saliq.Model already has its spec.")
+            loaded = model
+        else:
+            own = {name: getattr(stated, name) for name in stated.model_fields_set}
+            if callable(model) and is_grey_array(image):
+                own.setdefault("channels", 1)
+            loaded = stack.enter_context(Model(model, **own))
+        request = request.model_copy(update={"model": None} | loaded.fields)
+        monitor = stack.enter_context(reporting(progress, "Explaining"))
+        outcome = loaded.run(request, file, monitor, once=loaded is not model)
+    summary = explanations.Explanation(
+        status="succeeded",
+        progress=1,
+        created_at=started,
+        started_at=started,
+        finished_at=now(),
+        request=outcome.request,
+        result=outcome.result,
+    )
+    saliency, arrays = result_files.arrays_of(outcome.saliency)
+    return Explanation(summary, saliency, arrays, file, partial(_signed, outcome, summary.id))
+
+
+def _signed(outcome: Outcome, explanation_id: str) -> dict[str, bytes]:
+    key = own_key()
+    files = {str(name): data for name, data in outcome.sign(explanation_id, key).items()}
+    return files | {"signing-key.pem": public_pem(key)}

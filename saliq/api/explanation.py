@@ -1,0 +1,185 @@
+"""`saliq.Explanation`"""
+
+import os
+from collections.abc import Callable
+from functools import cached_property
+from html import escape
+from io import BytesIO
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from saliq import imaging
+from saliq.rendering import pictures
+from saliq_schemas import explanations
+from saliq_schemas.checks import Trust
+from saliq_schemas.errors import Cause, SaliqError
+from saliq_schemas.explanations import FILE_LINKS, Prediction
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class Explanation:
+    """A saliency map, with the model's prediction and how far to trust the map.
+
+    `saliq.explain` and `saliq.Client.explain` return one. No picture is drawn and nothing is signed
+    until you ask for it.
+
+    Attributes
+    ----------
+    map : float32 array of shape (height, width)
+        It has the size of the model's input, and larger is more important. ``result.map_kind`` says
+        what the values are, and ``result.region`` which box of the image they cover.
+    arrays : dict of arrays
+        The method's own arrays. For LEG these include ``leg`` and its ``standard_error``, each of
+        shape (channels, rows, columns).
+    target : Prediction
+        The class that was explained, with its ``index``, ``label`` and ``probability``.
+    top : list of Prediction, or None
+        The five likeliest classes, unless a gate withholds them.
+    trust : Trust
+        Its ``summary`` says in words how far to trust the map.
+    notes : list of str
+        What limits this map, and what saliq assumed.
+    model_calls : int
+        The images that the model scored.
+    result, request
+        Every field of the result, and the request with its defaults, as in the REST API.
+
+    Examples
+    --------
+    >>> explanation = saliq.explain("photo.jpg", "mobilenet-v3-small")
+    >>> explanation.target.label
+    'Egyptian cat'
+    >>> explanation.plot()
+    >>> explanation.save("photo-saliq")
+    """
+
+    def __init__(
+        self,
+        summary: explanations.Explanation,
+        map: NDArray[np.float32],
+        arrays: dict[str, NDArray[Any]],
+        image: bytes,
+        files: Callable[[], dict[str, bytes]],
+    ) -> None:
+        """`files` makes or fetches the result's files, its record and the public key."""
+        if summary.result is None or summary.result.trust is None:
+            raise SaliqError(Cause.CONFLICT, f"It has no results: the status is {summary.status}.")
+        self._summary, self._image, self._make_files = summary, image, files
+        self.map, self.arrays = map, arrays
+        self.id, self.request, self.result = summary.id, summary.request, summary.result
+        self.target: Prediction = summary.result.target
+        self.contrast, self.top = summary.result.contrast, summary.result.top
+        self.trust: Trust = summary.result.trust
+        self.notes, self.model_calls = summary.result.notes, summary.result.model_calls
+
+    def overlay(self) -> Image.Image:
+        """Return the map over the photograph, as a PIL image of at most 1,024 pixels a side.
+
+        Examples
+        --------
+        >>> explanation.overlay().save("overlay.png")
+        """
+        photograph = imaging.decode(self._image, pictures.SIDE, range=self.request.range)
+        kind = self.result.picture_kind
+        return Image.open(
+            BytesIO(pictures.overlay(photograph, self.result.region, self._shown, kind))
+        )
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the map over the photograph with Matplotlib, with a title and a colour bar.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default a new figure is made. The axes count the image's own pixels.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+
+        Examples
+        --------
+        >>> explanation.plot().figure.savefig("figure.png")
+        """
+        from saliq.rendering.figure import draw
+
+        return draw(ax, self.overlay(), self._shown, self.result, self._title)
+
+    def save(self, folder: str | os.PathLike[str]) -> Path:
+        """Write the arrays, the pictures, the report and the signed record into a folder.
+
+        Parameters
+        ----------
+        folder : path
+            It is made if need be. The files of an earlier explanation in it are replaced.
+
+        Returns
+        -------
+        pathlib.Path
+            The folder, whose ``record`` `saliq.verify` checks with its ``signing-key.pem``.
+
+        Examples
+        --------
+        >>> (explanation.save("photo-saliq") / "report.html").exists()
+        True
+        """
+        from saliq.rendering import report
+
+        files = dict(self._files)
+        files["report.html"] = report.render((files | {"image": self._image}).__getitem__)
+        summary = self._summary.model_dump_json(indent=2, exclude={"links"})
+        files["explanation.json"] = summary.encode()
+        folder = Path(folder)
+        folder.mkdir(parents=True, exist_ok=True)
+        for earlier in FILE_LINKS.values():  # The new record would not cover them.
+            (folder / earlier).unlink(missing_ok=True)
+        for name, data in files.items():
+            (folder / name).write_bytes(data)
+        return folder
+
+    def __str__(self) -> str:
+        result = self.result
+        place = f" on {result.device}" if result.device else ""
+        lines = [self._title, f"{self.model_calls} model calls{place}", self.trust.summary]
+        lines += self.notes
+        if result.sanity:
+            lines.append(f"sanity check: {result.sanity.verdict}")
+        if judged := result.evaluation:
+            for figure in ("key_size", "deletion", "insertion"):
+                ours, random = getattr(judged.map, figure), getattr(judged.random, figure)
+                if ours is not None:
+                    name = figure.replace("_", " ")
+                    lines.append(f"{name} {ours:.3f} (a random map: {random:.3f})")
+        return "\n".join(lines)
+
+    def __repr__(self) -> str:
+        return f"<saliq.Explanation of {self._title}, by {self.request.method}>"
+
+    def _repr_html_(self) -> str:
+        picture = pictures.data_url(pictures.jpeg(self.overlay(), 480), "jpeg")
+        caption = pictures.CAPTIONS[self.result.picture_kind]
+        title, *lines = map(escape, str(self).splitlines())
+        text = "<br>".join([f"<b>{title}</b>", caption, *lines])
+        return f'<img src="{picture}" alt="The map for {title}"><p>{text}</p>'
+
+    @cached_property
+    def _files(self) -> dict[str, bytes]:
+        return self._make_files()
+
+    @property
+    def _shown(self) -> NDArray[Any]:
+        return self.arrays["signed"] if self.result.picture_kind == "signed" else self.map
+
+    @property
+    def _title(self) -> str:
+        def described(each: Prediction) -> str:
+            chance = "" if each.probability is None else f": probability {each.probability:.3g}"
+            return f"{each.label or f'class {each.index}'}{chance}"
+
+        return ", against ".join(described(each) for each in (self.target, self.contrast) if each)

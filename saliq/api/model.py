@@ -1,0 +1,126 @@
+"""`saliq.Model`"""
+
+import os
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+from saliq import imaging, pipeline
+from saliq.api.arguments import parse_spec
+from saliq.measurement.journal import Journal
+from saliq.measurement.measure import Monitor
+from saliq.measurement.sources import Source
+from saliq.models.callable import Function, callable_source
+from saliq.models.opening import open_source, shown_name
+from saliq_schemas.endpoints import is_url
+from saliq_schemas.errors import Cause, SaliqError
+from saliq_schemas.explanations import ExplanationRequest
+from saliq_schemas.limits import MAX_INPUT_SIDE
+from saliq_schemas.models import FullSpec, ModelSpec
+
+ModelLike = str | os.PathLike[str] | Function
+
+
+class Model:
+    """A model that is loaded once, to explain many images.
+
+    Loading tries the model on a few test images, to find out what kind of scores it returns.
+
+    Parameters
+    ----------
+    source : str, path, torch.nn.Module or callable
+        A built-in model's id, an ONNX file or a folder, ``hf://OWNER/NAME``, a prediction URL, a
+        torch module, or a function. A function gets a float32 array of shape
+        (n, height, width, channels) in 0..1, and returns n rows of class scores.
+    **spec
+        How to feed the model and how to read it, such as ``preprocess="imagenet"``,
+        ``size=(224, 224)`` or ``labels=["cat", "dog"]``. The manual lists them under Models.
+        A function without a ``size`` gets each image at its own size.
+
+    Attributes
+    ----------
+    name : str
+        What records call the model.
+    spec : FullSpec or ModelSpec
+        The completed spec. For a function without a ``size`` it is the one that was stated.
+
+    Examples
+    --------
+    >>> model = saliq.Model("mine.onnx", preprocess="imagenet")
+    >>> maps = [saliq.explain(path, model).map for path in ["a.jpg", "b.jpg"]]
+    """
+
+    def __init__(self, source: ModelLike, **spec: Any) -> None:
+        stated = parse_spec(None, spec)
+        self._connections = ExitStack()
+        self._function: Function | None = None
+        self._source: Source | None = None
+        if isinstance(source, str | os.PathLike):
+            # A path object is always a file, also if its name is that of a built-in model.
+            named = source if isinstance(source, str) else str(Path(source).absolute())
+            self._source = self._connections.enter_context(open_source(named, stated))
+            self.name = shown_name(named)
+        elif callable(source):
+            stated.require_local(but="max_batch")
+            self.name = getattr(source, "__name__", type(source).__name__)
+            if stated.size:
+                self._source = callable_source(source, stated)
+            else:
+                self._function = source
+        else:
+            raise SaliqError(
+                Cause.INVALID_MODEL,
+                f"A {type(source).__name__} is no model. Give a name, a path, a URL, a torch "
+                "module, or a function from a batch of images to their scores.",
+            )
+        self.spec: FullSpec | ModelSpec = self._source.spec if self._source else stated
+
+    def source_for(self, file: bytes, request: ExplanationRequest) -> Source:
+        """Return what measures this image. Test images count only if they are scored now."""
+        if self._function is None:
+            return replace(self.source, probe_calls=0)
+        width, height = imaging.check(file, range=request.range or self.spec.range)
+        if max(width, height) > MAX_INPUT_SIDE:
+            raise SaliqError(
+                Cause.TOO_LARGE,
+                f"The image is {width} × {height}, and a model's input may have {MAX_INPUT_SIDE} "
+                "pixels a side. Give spec.size: the [height, width] that the function takes.",
+            )
+        if (last := self._source) and last.spec.size == (height, width):
+            return replace(last, probe_calls=0)
+        sized = self.spec.model_copy(update={"size": (height, width)})
+        self._source = source = callable_source(self._function, sized)
+        return source
+
+    @property
+    def source(self) -> Source:
+        """The loaded model, with the calls that its test images took."""
+        if self._source is None:
+            raise SaliqError(Cause.INVALID_MODEL, "Give spec.size: [height, width].")
+        return self._source
+
+    @property
+    def fields(self) -> dict[str, str]:
+        """The field by which a request names this model."""
+        return {"url" if is_url(self.name) else "model": self.name}
+
+    def run(
+        self, request: ExplanationRequest, file: bytes, monitor: Monitor, *, once: bool = False
+    ) -> pipeline.Outcome:
+        """Run the pipeline. With `once`, the model was loaded for this, and so at its expense."""
+        source = self.source if once and self._source else self.source_for(file, request)
+        return pipeline.explain(source, request, file, Journal(), monitor)
+
+    def close(self) -> None:
+        """Close the connections to a prediction URL. Other models need no closing."""
+        self._connections.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"saliq.Model({self.name!r})"

@@ -1,0 +1,65 @@
+"""Opening the model that a user names: a built-in one, a file, a folder, a repository or a URL.
+
+ONNX Runtime and the hub's client are imported only for the models that need them.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from platformdirs import user_cache_path
+from pydantic import TypeAdapter
+
+from saliq.measurement import sources
+from saliq.models.builtin.catalogue import BUILT_IN
+from saliq_schemas.endpoints import HUB, Endpoint, is_url
+from saliq_schemas.errors import Cause, SaliqError
+from saliq_schemas.models import HubName, ModelSpec
+from saliq_schemas.settings import Settings
+
+if TYPE_CHECKING:
+    from saliq.models.files.folders import ModelFolder
+
+
+@contextmanager
+def open_source(name: str, spec: ModelSpec) -> Iterator[sources.Source]:
+    """The user chose the model, so no rule on hosts applies to a URL."""
+    if is_url(name):
+        with sources.remote(Endpoint.of(name, spec.headers), spec) as source:
+            yield source
+        return
+    from saliq.models.onnx.source import built_in_source, onnx_source
+
+    if name in BUILT_IN:
+        if spec.model_fields_set:
+            raise SaliqError(Cause.INVALID_REQUEST, f"{name} is built in, and takes no spec.")
+        yield built_in_source(name, Settings())
+    else:
+        spec.require_local()
+        folder = locate(name, spec)
+        yield onnx_source(lambda: nullcontext(folder), spec, Settings())
+
+
+def locate(name: str, spec: ModelSpec) -> "ModelFolder":
+    """Find an ONNX file or a folder, or download a hub repository."""
+    from saliq.models.files.folders import ModelFolder, download
+
+    if name.startswith(HUB):
+        hub = TypeAdapter(HubName).validate_python(name.removeprefix(HUB))
+        return download(hub, spec, user_cache_path("saliq") / "hub")[0]
+    if Path(name).exists():
+        return ModelFolder.at(Path(name), spec.file)
+    raise SaliqError(
+        Cause.UNKNOWN_MODEL,
+        f"{name!r} is neither a file nor one of {', '.join(BUILT_IN)}. For a service's model, use "
+        f"--server or saliq.Client; for a hub repository, put {HUB} before it.",
+    )
+
+
+def shown_name(name: str) -> str:
+    """Return the name without a URL's credentials, or the folders of this machine."""
+    if is_url(name):
+        return Endpoint.of(name, {}).public_url
+    short = name if name.startswith(HUB) else Path(name).absolute().name
+    return f"./{short}" if short != name and short in BUILT_IN else short
