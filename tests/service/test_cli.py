@@ -23,7 +23,7 @@ def test_a_terminal_shows_the_progress_of_long_work():
     flags = "--model", "toy.onnx", "--preprocess", "unit", "--budget", 1_000_000
     with (
         running(SALIQ, "explain", "photo.png", *flags, stderr=theirs),
-        open(ours, "rb", 0) as screen,
+        os.fdopen(ours, "rb", 0) as screen,
     ):
         os.close(theirs)
         shown = b""
