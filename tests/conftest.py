@@ -14,6 +14,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_configure(config):
+    config.addinivalue_line(
+        "markers",
+        "slow: needs a third-party server, torch, random kills or an install of saliq. "
+        "Only `scripts/test --all` runs it.",
+    )
+
+
 @pytest.fixture(scope="session", autouse=True)
 def own_signing_key(tmp_path_factory):
     os.environ["SALIQ_SIGNING_KEY_FILE"] = str(tmp_path_factory.mktemp("key") / "private.pem")

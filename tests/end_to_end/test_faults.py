@@ -4,6 +4,7 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pytest
 from onnx import TensorProto, helper
 
 from saliq_store.lifecycle import MOST_DEATHS
@@ -11,6 +12,7 @@ from tests.support import faults, toys
 from tests.support.processes import LONG, assert_problem, until
 
 
+@pytest.mark.slow
 def test_every_job_ends_with_its_fault_free_map_under_random_kills(cluster):
     killed = faults.run(cluster, jobs=36, seconds_between_kills=1.5)
     assert set(killed) == {"worker", "runner", "api", "redis"}

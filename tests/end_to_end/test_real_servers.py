@@ -6,6 +6,8 @@ from tests.support import toys
 from tests.support.endpoints import V1, V2
 from tests.support.servers import environment, model_server
 
+pytestmark = pytest.mark.slow
+
 SPEC = {"preprocess": "unit", "size": [toys.SIZE, toys.SIZE]}
 
 

@@ -64,6 +64,7 @@ def test_an_interactive_request_passes_the_backlog_and_the_batch_job_that_is_run
     assert 'saliq_queue_depth{priority="batch"} 7.0' in api.get("/metrics").text
 
 
+@pytest.mark.slow
 def test_workers_share_an_s3_store(cluster, tmp_path, uploaded):
     with s3_bucket(tmp_path / "s3") as (env, bucket, server):
         api = cluster.up(workers=2, **env)
