@@ -18,17 +18,6 @@ Interpolation = Literal["bicubic", "bilinear", "nearest", "lanczos"]
 Dtype = Literal["float32", "float16", "float64", "uint8", "int8"]
 Output = Literal["logits", "probabilities", "multilabel-logits", "multilabel-probabilities"]
 ProtocolName = Literal["kserve-v2", "kserve-v1", "tf-serving", "mlflow", "image", "gate"]
-URL_FIELDS = (
-    "protocol",
-    "headers",
-    "binary",
-    "max_batch",
-    "concurrency",
-    "rate",
-    "timeout",
-    "decimals",
-    "top_k",
-)
 Labels = Annotated[
     list[str],
     BeforeValidator(in_order, json_schema_input_type=list[str] | dict[str, str | int | list[str]]),
@@ -83,8 +72,8 @@ class Framing(Schema):
     range: SampleRange | None = omitted_if_none(description=RANGE_HELP)
 
 
-class ModelSpec(Framing):
-    """What the owner states. Whatever is left out is read from the model."""
+class InputTensor(Schema):
+    """How a batch of framed images becomes the model's input."""
 
     preprocess: Preset | Normalisation | None = None
     size: tuple[Side, Side] | None = Field(None, description="[height, width]")
@@ -95,16 +84,37 @@ class ModelSpec(Framing):
     flat: bool | None = omitted_if_none(description="Each image is sent as one row of numbers.")
     batch_axis: bool | None = omitted_if_none(description="False for a model of one bare image.")
     fixed_batch: int | None = Field(None, ge=1, le=1024)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _nest_mean_and_std(cls, data: Any) -> Any:
+        if isinstance(data, dict) and "preprocess" not in data and {"mean", "std"} <= data.keys():
+            data = dict(data)
+            data["preprocess"] = {"mean": data.pop("mean"), "std": data.pop("std")}
+        return data
+
+
+class OutputScores(Schema):
+    """What the numbers that the model returns stand for."""
+
     output: Output | None = None
     score_scale: float | None = omitted_if_none(
         gt=0, description="The score that stands for a probability of 1: 100 for percentages."
     )
     labels: Labels | None = None
+
+
+class PartNames(Schema):
+    """Which file, input and output are meant, where a model has several."""
+
     file: str | None = Field(None, description="Which ONNX file, where there are several.")
     input_name: str | None = None
     output_name: str | None = None
 
-    # For a URL only.
+
+class UrlSettings(Schema):
+    """How a prediction URL is called, and what its replies leave out."""
+
     protocol: ProtocolName | None = None
     headers: dict[HeaderName, HeaderValue] = Field(
         {}, exclude=True, repr=False, json_schema_extra={"writeOnly": True}
@@ -118,9 +128,10 @@ class ModelSpec(Framing):
     top_k: int | None = Field(None, ge=1, description="The classes that a cut-off reply lists.")
 
     def require_local(self, but: str = "") -> None:
-        names = [name for name in URL_FIELDS if name != but]
-        if stated := [name for name in names if getattr(self, name) not in (None, {})]:
-            raise SaliqError(Cause.INVALID_REQUEST, f"spec.{stated[0]}: only a URL takes this.")
+        """Refuse any of these settings that is stated, except for the one called `but`."""
+        for name in URL_FIELDS:
+            if name != but and getattr(self, name) not in (None, {}):
+                raise SaliqError(Cause.INVALID_REQUEST, f"spec.{name}: only a URL takes this.")
 
     @property
     def request_limit(self) -> int:
@@ -130,13 +141,14 @@ class ModelSpec(Framing):
     def request_timeout(self) -> float:
         return self.timeout or 30
 
-    @model_validator(mode="before")
-    @classmethod
-    def _nest_mean_and_std(cls, data: Any) -> Any:
-        if isinstance(data, dict) and "preprocess" not in data and {"mean", "std"} <= data.keys():
-            data = dict(data)
-            data["preprocess"] = {"mean": data.pop("mean"), "std": data.pop("std")}
-        return data
+
+URL_FIELDS = tuple(UrlSettings.model_fields)
+
+
+# pydantic puts the fields of the last base first. Their order must not change, because digests of
+# a spec's JSON seed a gate's draws and let an audit resume.
+class ModelSpec(UrlSettings, PartNames, OutputScores, InputTensor, Framing):
+    """What the owner states. Whatever is left out is read from the model."""
 
 
 class InputSpec(ModelSpec):
