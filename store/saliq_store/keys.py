@@ -4,14 +4,13 @@ import hmac
 import secrets
 from base64 import b64encode
 from datetime import datetime
-from hashlib import sha256
 from time import time
 from typing import cast
 
 from redis import Redis
 
 from saliq_schemas.errors import Cause, SaliqError
-from saliq_schemas.keys import Key
+from saliq_schemas.keys import Key, new_key, no_key
 from saliq_store import formats
 
 KEYS = "saliq:keys"
@@ -19,11 +18,6 @@ REVOCATIONS = "saliq:key-revocations"
 """For each name, when its key was last revoked."""
 SECRET = "saliq:secret"
 FIRST = "admin"
-
-
-def digest(key: str) -> str:
-    """A key has 256 random bits, so a slow hash would add nothing."""
-    return sha256(key.encode()).hexdigest()
 
 
 class Keys:
@@ -41,9 +35,9 @@ class Keys:
     def add_first(self) -> str | None:
         """An admin key, unless there has ever been a key."""
         key, record = _fresh(Key(name=FIRST, admin=True))
-        return (
-            None if self._redis.exists(KEYS) or not self._redis.hsetnx(KEYS, FIRST, record) else key
-        )
+        if self._redis.exists(KEYS):
+            return None
+        return key if self._redis.hsetnx(KEYS, FIRST, record) else None
 
     def rotate(self, name: str) -> str:
         """A new key that sees the old one's explanations. The old one stops working."""
@@ -84,10 +78,10 @@ class Keys:
     def _get(self, name: str) -> Key:
         if record := cast(bytes | None, self._redis.hget(KEYS, name)):
             return formats.load(Key, record)
-        raise SaliqError(Cause.NOT_FOUND, f"There is no key {name!r}.")
+        raise no_key(name)
 
 
 def _fresh(holder: Key) -> tuple[str, str]:
-    """A new key, and its record."""
-    key = f"saliq_{secrets.token_urlsafe(32)}"
-    return key, formats.dump(holder.model_copy(update={"sha256": digest(key)}))
+    """Return a new key for the holder, and the record that stores its digest."""
+    key, digest = new_key("saliq")
+    return key, formats.dump(holder.model_copy(update={"sha256": digest}))

@@ -5,9 +5,9 @@ from typing import Annotated
 
 from fastapi import Depends, FastAPI, Request
 from fastapi.concurrency import run_in_threadpool
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from saliq_schemas.gate import GateInfo, MeasurementRequest, MeasurementState
+from saliq_schemas.keys import bearer_key
 from saliq_schemas.limits import MAX_IMAGE_BODY_BYTES
 from saliq_service import problems
 from saliq_service.bodies import read_body
@@ -15,15 +15,15 @@ from saliq_service.gate.measurements import Measurements
 from saliq_service.gate.releases import Releaser
 
 HOLD_SECONDS = 0.5
-Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 
 
 def create_gate_app(releaser: Releaser, measurements: Measurements) -> FastAPI:
     app = FastAPI(openapi_url=None, max_body_size=MAX_IMAGE_BODY_BYTES)
     problems.install(app)
 
-    def holder(bearer: Bearer) -> str:
-        return releaser.ledger.holder(bearer.credentials if bearer else "")
+    def holder(request: Request) -> str:
+        key = bearer_key(request.headers.get("authorization", ""))
+        return releaser.ledger.holder(key or "")
 
     @app.get("/healthz")
     async def alive() -> dict[str, str]:

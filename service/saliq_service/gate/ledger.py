@@ -5,13 +5,13 @@ import secrets
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from hashlib import sha256
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.explanations import now
+from saliq_schemas.keys import digest, key_needed, new_key, no_key
 
 TABLES = """
 CREATE TABLE IF NOT EXISTS secret (only INTEGER PRIMARY KEY, value BLOB NOT NULL);
@@ -38,11 +38,9 @@ class Ledger:
 
     def add_key(self, name: str, quota: int) -> str:
         """The key itself, which is never stored."""
-        key = f"saliq_gate_{secrets.token_urlsafe(32)}"
+        key, hashed = new_key("saliq_gate")
         with self._transaction() as db:
-            added = db.execute(
-                "INSERT OR IGNORE INTO keys VALUES (?, ?, ?)", [name, _hash(key), quota]
-            )
+            added = db.execute("INSERT OR IGNORE INTO keys VALUES (?, ?, ?)", [name, hashed, quota])
             if not added.rowcount:
                 raise SaliqError(
                     Cause.CONFLICT, f"The name {name!r} has been used. Choose another."
@@ -64,11 +62,9 @@ class Ledger:
 
     def holder(self, key: str) -> str:
         with self._transaction() as db:
-            row = db.execute("SELECT name FROM keys WHERE hash = ?", [_hash(key)]).fetchone()
+            row = db.execute("SELECT name FROM keys WHERE hash = ?", [digest(key)]).fetchone()
         if row is None:
-            raise SaliqError(
-                Cause.UNAUTHORIZED, "Send a key of this gate as `Authorization: Bearer KEY`."
-            )
+            raise key_needed("a key of this gate")
         return str(row[0])
 
     def charge(self, name: str, request: str) -> None:
@@ -123,13 +119,9 @@ class Ledger:
     def _change_key(self, name: str, statement: str, value: int | None) -> None:
         with self._transaction() as db:
             if not db.execute(statement, [value, name]).rowcount:
-                raise SaliqError(Cause.NOT_FOUND, f"There is no key {name!r}.")
+                raise no_key(name)
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
         with closing(sqlite3.connect(self._path, timeout=30)) as db, db:
             yield db
-
-
-def _hash(key: str) -> str:
-    return sha256(key.encode()).hexdigest()

@@ -6,9 +6,8 @@ from time import monotonic
 
 from redis import RedisError
 
-from saliq_schemas.errors import Cause, SaliqError
-from saliq_schemas.keys import Key
-from saliq_store.keys import Keys, digest
+from saliq_schemas.keys import Key, bearer_key, digest, key_needed
+from saliq_store.keys import Keys
 
 FRESH_SECONDS = 1
 RECHECK_SECONDS = 0.05
@@ -22,16 +21,13 @@ class Keyring:
         self._reading: asyncio.Task[None] | None = None
 
     async def holder(self, authorization: str) -> Key:
-        scheme, _, key = authorization.partition(" ")
-        if scheme.lower() == "bearer":
-            wanted = digest(key.strip())
+        """Return the record of the key in an Authorization header, or refuse the request."""
+        if (key := bearer_key(authorization)) is not None:
+            wanted = digest(key)
             await self._refresh(FRESH_SECONDS if wanted in self._known else RECHECK_SECONDS)
             if wanted in self._known:
                 return self._known[wanted]
-        raise SaliqError(
-            Cause.UNAUTHORIZED,
-            "Send an API key as `Authorization: Bearer KEY`. `saliq keys` makes them.",
-        )
+        raise key_needed("an API key", "`saliq keys` makes them.")
 
     async def still_works(self, sha256: str) -> bool:
         """While Redis is away no key can be revoked, so the last reading stands."""
