@@ -14,7 +14,6 @@ from saliq_service import problems
 from saliq_service.api import openapi
 from saliq_service.api.access.guard import DOCS, Guard
 from saliq_service.api.routes import (
-    Service,
     audits,
     dashboard,
     evidence,
@@ -27,6 +26,7 @@ from saliq_service.api.routes import (
     submissions,
     views,
 )
+from saliq_service.api.service import Service
 from saliq_store import Store
 
 

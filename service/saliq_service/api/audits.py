@@ -12,7 +12,7 @@ from saliq_schemas.audits import OF_THE_IMAGE, AuditImage, History, Row, Thresho
 from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.explanations import Explanation, ExplanationRequest
 from saliq_service.api import intake
-from saliq_service.api.routes import Service
+from saliq_service.api.service import Service
 from saliq_store import Store
 from saliq_store.audits import AuditEntry, Item, no_audit
 from saliq_store.explanations import Idempotency

@@ -13,7 +13,7 @@ from saliq_schemas.endpoints import Endpoint
 from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.explanations import Explanation, ExplanationRequest, Region
 from saliq_schemas.models import ModelSpec, SampleRange
-from saliq_service.api.routes import Service
+from saliq_service.api.service import Service
 from saliq_store.entries import ENDPOINT, WEBHOOK, Entry
 from saliq_store.explanations import Idempotency
 from saliq_workers.catalogue import find_model

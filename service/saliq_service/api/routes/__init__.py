@@ -1,38 +1,27 @@
 """The API's routes. They read and enqueue; none runs a model."""
 
-from collections.abc import AsyncGenerator
-from dataclasses import dataclass, replace
-from threading import Event
+from dataclasses import replace
 from typing import Annotated
 
 from fastapi import Depends, Request
 
-from saliq_schemas.endpoints import HostRule
 from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.explanations import Explanation, Result
-from saliq_schemas.settings import Settings
-from saliq_service.api.access.admission import Admission
 from saliq_service.api.access.guard import Caller
+from saliq_service.api.service import Service
 from saliq_store import Store
 from saliq_store.entries import Entry
 
-
-@dataclass(frozen=True)
-class Service:
-    store: Store
-    settings: Settings
-    hosts: HostRule
-    stopping: Event
-    admission: Admission | None = None
-    """That of the request that is being served, if it came with a key."""
-
-    def follow(self, explanation_id: str) -> AsyncGenerator[Explanation]:
-        """Yield each change, until the service stops or the request's key no longer works."""
-        return self.store.changes.follow(explanation_id, self._must_let_go)
-
-    async def _must_let_go(self) -> bool:
-        lapsed = self.admission is not None and await self.admission.lapsed()
-        return lapsed or self.stopping.is_set()
+__all__ = [
+    "Calling",
+    "Existing",
+    "Service",
+    "Serving",
+    "Stored",
+    "require_result",
+    "service_of",
+    "visible_entry",
+]
 
 
 async def service_of(request: Request) -> Service:

@@ -19,9 +19,10 @@ from saliq_schemas.models import FullSpec
 from saliq_schemas.text import from_base64
 from saliq_service.api import intake
 from saliq_service.api.openapi import documented_body
-from saliq_service.api.routes import Calling, Service, Serving, require_result
+from saliq_service.api.routes import Calling, Serving, require_result
 from saliq_service.api.routes.models import get_model
 from saliq_service.api.routes.waiting import ended_within
+from saliq_service.api.service import Service
 from saliq_service.bodies import read_json, validated
 from saliq_store import Store
 

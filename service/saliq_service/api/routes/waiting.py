@@ -9,7 +9,8 @@ from redis import RedisError
 
 from saliq_schemas.explanations import Explanation
 from saliq_schemas.limits import MAX_WAIT_SECONDS
-from saliq_service.api.routes import Service, service_of
+from saliq_service.api.routes import service_of
+from saliq_service.api.service import Service
 
 PREFER = {
     "name": "Prefer",
