@@ -7,7 +7,7 @@ from saliq.methods.interface import Aggregate, Canvas, Pixels, Saliency
 from saliq.methods.table import METHODS
 from saliq.models.resolution import reading_of
 from saliq.perturbations.grids import BudgetTooSmall
-from saliq_schemas.classes import class_index
+from saliq.targets.classes import named_classes
 from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.models import FullSpec
 from saliq_schemas.plans import Plan
@@ -27,22 +27,6 @@ def canvas_of(spec: FullSpec) -> Canvas:
         rounded=reading.step > 5e-5 or reading.bits < 24,
         top_only=spec.top_k is not None,
     )
-
-
-def named_classes(plan: Plan, spec: FullSpec, top: int | None = None) -> list[int | None]:
-    """The indices of the target, which defaults to `top`, and of the contrast."""
-    target, contrast = (
-        None if name is None else class_index(name, spec.labels, spec.classes or 0)
-        for name in (plan.target, plan.contrast)
-    )
-    target = top if target is None else target
-    if contrast is not None and contrast == target:
-        raise SaliqError(
-            Cause.INVALID_REQUEST,
-            "The contrast is the target itself, which by default is the top class. "
-            "Name two different classes.",
-        )
-    return [target, contrast]
 
 
 def budgeted(request: AnyPlan, spec: FullSpec, probe_calls: int = 0) -> tuple[AnyPlan, Plan]:

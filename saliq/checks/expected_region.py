@@ -5,15 +5,13 @@ from typing import Literal
 import numpy as np
 from PIL import Image
 
-from saliq import imaging
-from saliq.methods.interface import Floats
-from saliq.rendering import views
+from saliq import imaging, stored_maps
+from saliq.arrays import Floats
 from saliq_schemas.checks import Expected
 from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.explanations import MapKind, Region
 from saliq_schemas.records import Provenance
 from saliq_schemas.text import from_base64
-from saliq_schemas.views import Adjustment
 
 MOST_LABELS = 8
 """A mask with more levels than this has soft edges."""
@@ -73,17 +71,17 @@ def share_outside(saliency: Floats, kind: MapKind, covered: Floats) -> float | N
     return _weight_outside(saliency, covered) if saliency.any() else None
 
 
-def of_record(facts: Provenance, read: views.Read) -> float | None:
+def of_record(facts: Provenance, read: stored_maps.Read) -> float | None:
     """Return a record's share outside. One of positive values only is measured again."""
     result, expected = facts.result, facts.checks.expected
     if result.outside_by or not expected or not result.image_size:
         return result.outside
-    shown, _ = views.adjusted(read, facts, Adjustment())
+    shown = stored_maps.pictured(read, facts)
     try:
         covered = inside(expected, result.image_size, result.region, shown.shape)
     except SaliqError:  # The record's mask is one that saliq refuses to read.
         return None
-    return share_outside(shown, views.picture_kind(facts), covered)
+    return share_outside(shown, stored_maps.picture_kind(facts), covered)
 
 
 def _weight_outside(saliency: Floats, covered: Floats) -> float:

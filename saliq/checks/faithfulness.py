@@ -9,6 +9,7 @@ from scipy.special import expit
 
 from saliq.methods.interface import Floats, Objective, Pixels, Saliency, Trial
 from saliq.perturbations.bases import Probe
+from saliq.perturbations.ranking import ranks
 from saliq.perturbations.references import blur, mean_colour
 from saliq.perturbations.spaces import Array
 from saliq.perturbations.upsampling import upsample
@@ -70,15 +71,6 @@ def _judge(
         insertion=expit(insertion.log_odds).tolist(),
     )
     return figures, curves
-
-
-def ranks(values: Floats) -> Floats:
-    """For each entry, the share of entries that come before it, from the largest down."""
-    rank, order = np.empty(values.size), np.argsort(-values, axis=None)
-    if not np.diff(values.take(order)).all():  # The quick sort's order of ties varies by machine.
-        order = np.argsort(-values, axis=None, kind="stable")
-    rank[order] = np.arange(values.size) / values.size
-    return rank.reshape(values.shape)
 
 
 def sweep(rank: Floats, shares: Floats, top: Pixels, rest: Pixels) -> Trial:

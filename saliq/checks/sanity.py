@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 
 from saliq import planning
+from saliq.arrays import Floats, Pixels
 from saliq.measurement.journal import Journal, JournalPart
 from saliq.measurement.measure import Monitor
 from saliq.measurement.sources import Source
-from saliq.methods.interface import Floats, Pixels
 from saliq_schemas.checks import SanityCheck, SanityStage
 from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.plans import Plan

@@ -1,42 +1,18 @@
-"""Whether a model gives the same image the same scores. Every method relies on that."""
+"""The last call of a measurement, which checks that the model still answers as it did."""
 
 from collections.abc import Callable
 
-import numpy as np
-from scipy.special import expit
-
-from saliq.methods.interface import Floats
-from saliq.models.outputs import gives_probabilities
-from saliq.models.resolution import reading_of
+from saliq.arrays import Floats
+from saliq.models.repeats import RANDOM, alike
 from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.models import FullSpec
 
-ROUNDING = 0.05
-"""In log-odds: what float16 or TF32 inside a model can change, unseen in the type of its scores."""
-LARGE_LOGIT = 16
-HARMLESS = 0.1
-"""A change of this share of what the perturbations did leaves the map as it is."""
+__all__ = ["CHANGED", "RANDOM", "alike", "require_repeat"]
 
-RANDOM = (
-    "The model's scores do not repeat: it answers the same image differently each time. "
-    "Switch off whatever is random in it, such as dropout or augmentation (in PyTorch, call "
-    "model.eval() before you export or serve it), and have one version of it answer."
-)
 CHANGED = (
     "The model changed during the explanation: its scores for the original image do not repeat "
     "those that it gave at the start. Explain the image again while one version is being served."
 )
-
-
-def alike(first: Floats, second: Floats, spec: FullSpec, spread: float = 0) -> bool:
-    """Whether two sets of log-odds differ by no more than rounding would explain."""
-    reading = reading_of(spec)
-    precision = 2.0**-reading.bits
-    allowed = max(ROUNDING + 4 * LARGE_LOGIT * precision, HARMLESS * spread)
-    if not gives_probabilities(spec):
-        return bool(np.abs(first - second).max() <= allowed + 3 * reading.step)
-    one_step = np.abs(expit(first) - expit(second)) <= 1.5 * max(reading.step, precision)
-    return bool(np.all(one_step | (np.abs(first - second) <= allowed)))
 
 
 def require_repeat(

@@ -2,24 +2,18 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from saliq import planning
-from saliq.measurement.gate_client import GateClient
+from saliq.arrays import Pixels
 from saliq.measurement.journal import Journal
-from saliq.measurement.measure import Measurement, Monitor, measure
-from saliq.measurement.top_k import measure_top_k
-from saliq.methods.interface import Pixels
+from saliq.measurement.measure import Measurement, Monitor, bind_target, measure
 from saliq.models.interface import BlackBox
 from saliq.models.probing import PROBES
-from saliq.models.remote import discovery
-from saliq.models.remote.boxes import TensorBox
-from saliq.models.remote.caller import Caller
-from saliq.models.remote.protocols import with_protocol
 from saliq.models.remote.rate_limit import RateLimit
-from saliq.models.remote.transport import Transport
 from saliq.planning import AnyPlan
+from saliq.targets.classes import ClassTarget
 from saliq_schemas.endpoints import Endpoint
 from saliq_schemas.models import FullSpec, ModelSpec
 from saliq_schemas.plans import Plan
@@ -48,6 +42,11 @@ class Source:
     """The digest of weights that did not come as an ONNX file."""
     scrambled: Callable[[int, int], Iterator[tuple[int, "Source"]]] | None = None
     """For a number of stages and a seed, it gives copies with ever more random layers."""
+    bind_target: Callable[[Pixels, Plan, Journal], ClassTarget] | None = None
+    """It makes a measurement's first model call alone, and `measure` goes on from that journal.
+
+    A gate has none, because it keeps the original image's scores to itself.
+    """
 
     def identity(self, name: str) -> ModelIdentity:
         return ModelIdentity(
@@ -60,7 +59,13 @@ class Source:
 
 
 def direct(box: BlackBox, spec: FullSpec) -> Source:
-    return Source(spec, partial(measure, box, spec), device=box.device)
+    """Return the source that measures by calling this box."""
+    return Source(
+        spec,
+        partial(measure, box, spec),
+        device=box.device,
+        bind_target=partial(bind_target, box, spec),
+    )
 
 
 @contextmanager
@@ -68,6 +73,15 @@ def remote(
     endpoint: Endpoint, spec: ModelSpec, rate_limit: RateLimit | None = None
 ) -> Iterator[Source]:
     """Connect to a URL. Unless the spec is already full, find out the rest first."""
+    # These bring in the HTTP client, which is slow to import and which only a URL needs.
+    from saliq.measurement.gate_client import GateClient
+    from saliq.measurement.top_k import bind_top_k, measure_top_k
+    from saliq.models.remote import discovery
+    from saliq.models.remote.boxes import TensorBox
+    from saliq.models.remote.caller import Caller
+    from saliq.models.remote.protocols import with_protocol
+    from saliq.models.remote.transport import Transport
+
     spec = with_protocol(spec, endpoint.url)
     with closing(Transport(endpoint, spec, rate_limit)) as transport:
         if spec.protocol == "gate":
@@ -75,11 +89,14 @@ def remote(
             full = spec if isinstance(spec, FullSpec) else gate.describe(spec, discovery.ATTEMPTS)
             yield Source(full, partial(gate.measure, full), url=endpoint.public_url)
             return
-        full = spec if isinstance(spec, FullSpec) else discovery.discover(transport, spec)
-        caller, probe_calls = Caller(transport, full), 0 if full is spec else len(PROBES)
-        run = (
-            partial(measure_top_k, caller, full)
-            if spec.protocol == "image"
-            else partial(measure, TensorBox(caller, full), full)
-        )
-        yield Source(full, run, probe_calls, url=endpoint.public_url)
+        if isinstance(spec, FullSpec):
+            full, probe_calls = spec, 0
+        else:
+            full, probe_calls = discovery.discover(transport, spec), len(PROBES)
+        caller = Caller(transport, full)
+        if spec.protocol == "image":
+            bind = partial(bind_top_k, caller, full)
+            source = Source(full, partial(measure_top_k, caller, full), bind_target=bind)
+        else:
+            source = direct(TensorBox(caller, full), full)
+        yield replace(source, probe_calls=probe_calls, url=endpoint.public_url)

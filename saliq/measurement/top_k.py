@@ -9,7 +9,8 @@ from saliq.measurement.measure import Measurement, Monitor, measure
 from saliq.methods.interface import Pixels
 from saliq.models.remote.boxes import ListingBox
 from saliq.models.remote.caller import Caller
-from saliq.planning import calls, named_classes
+from saliq.planning import calls
+from saliq.targets.classes import ClassTarget
 from saliq_schemas.classes import class_index, matching_labels
 from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.explanations import Prediction
@@ -20,32 +21,41 @@ MOST_UNLISTED = 0.1
 """The share of calls in which the target's score may be only a bound."""
 
 
+def bind_top_k(
+    caller: Caller, spec: FullSpec, image: Pixels, plan: Plan, journal: Journal
+) -> ClassTarget:
+    """Score the original image, unless the journal has it, and bind the plan's target to that.
+
+    Unless the spec has labels, the classes are those that the endpoint lists for this image. The
+    target's own spec has them as its labels, and classes of one name count as one.
+    """
+    known = list(dict.fromkeys(spec.labels or []))
+    if "listed" not in journal:
+        (listing,) = caller.rows(caller.space.place(image[None]))
+        journal["original"] = ListingBox(caller, spec, known or list(listing)).read([listing])[0]
+        journal["listed"] = np.array(list(listing))
+    listed: list[str] = journal["listed"].tolist()
+    if spec.labels is None:
+        _require_labels(plan, listed)
+    labels = known or listed
+    bound = spec.model_copy(update={"labels": labels, "classes": len(labels)})
+    return ClassTarget.bind(journal["original"], _by_label(plan, spec.labels), bound)
+
+
 def measure_top_k(
     caller: Caller, spec: FullSpec, image: Pixels, plan: Plan, journal: Journal, monitor: Monitor
 ) -> Measurement:
-    """Unless the spec has labels, the classes are those listed for the original image."""
-    known = list(dict.fromkeys(spec.labels or []))  # The endpoint's namesakes are one class.
-    if "listed" not in journal:
-        (listing,) = caller.rows(caller.space.place(image[None]))
-        labels = known or list(listing)
-        original = ListingBox(caller, spec, labels).read([listing])[0]
-        journal["listed"], journal["original"] = np.array(list(listing)), original
-    listed: list[str] = journal["listed"].tolist()
-    labels = known or listed
-    bound = spec.model_copy(update={"labels": labels, "classes": len(labels)})
-    if spec.labels is None:
-        _require_labels(plan, listed)
-    elif known != spec.labels:
-        plan = _by_label(plan, spec.labels)
-    classes = named_classes(plan, bound, top=int(journal["original"].argmax()))
+    """Run a complete plan, and stop it if the target is too often missing from the list."""
+    target = bind_top_k(caller, spec, image, plan, journal)
+    labels, listed = target.spec.labels or [], journal["listed"].tolist()
     box = ListingBox(caller, spec, labels)
     box.bounded = journal.get("bounded", box.bounded)
     allowed = MOST_UNLISTED * calls(plan, spec)
 
     def watch(progress: float) -> None:
         journal["bounded"] = box.bounded
-        for index in classes:
-            if index is not None and box.bounded[index] > allowed:
+        for index in target.classes:
+            if box.bounded[index] > allowed:
                 raise SaliqError(
                     Cause.MODEL_FAILED,
                     f"{labels[index]!r} left the endpoint's top {len(listed)} in over "
@@ -55,21 +65,20 @@ def measure_top_k(
         monitor(progress)
 
     def honest(prediction: Prediction) -> Prediction:
-        """Without the index and the probability that are ours and not the endpoint's."""
+        """Leave out an index or a probability that is ours and not the endpoint's."""
         indices = [n for n, label in enumerate(spec.labels or []) if label == prediction.label]
+        exact = prediction.label in listed or spec.classes == 2
         return Prediction(
             index=indices[0] if len(indices) == 1 else None,
             label=prediction.label,
-            probability=prediction.probability
-            if prediction.label in listed or spec.classes == 2
-            else None,
+            probability=prediction.probability if exact else None,
         )
 
-    measured = measure(box, bound, image, plan, journal, watch)
+    measured = measure(box, target.spec, image, _by_label(plan, spec.labels), journal, watch)
     return replace(
         measured,
         target=honest(measured.target),
-        contrast=measured.contrast and honest(measured.contrast),
+        contrast=honest(measured.contrast) if measured.contrast else None,
         top=[honest(each) for each in measured.top or [] if each.label in listed],
         notes=measured.notes + top_only_notes(spec),
     )
@@ -84,8 +93,10 @@ def top_only_notes(spec: FullSpec) -> list[str]:
     ]
 
 
-def _by_label(plan: Plan, labels: list[str]) -> Plan:
-    """The plan with labels in place of indices, which differ once namesakes are merged."""
+def _by_label(plan: Plan, labels: list[str] | None) -> Plan:
+    """Return the plan with labels in place of indices, if merging namesakes changes those."""
+    if labels is None or len(set(labels)) == len(labels):
+        return plan
     names = {}
     for field, name in (("target", plan.target), ("contrast", plan.contrast)):
         if name is not None:

@@ -11,47 +11,30 @@ from typing import Any, Literal, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from saliq.perturbations.spaces import Array, Space
+from saliq.arrays import Floats, Pixels
+from saliq.perturbations.grids import Canvas
+from saliq.perturbations.trials import Trial
 from saliq_schemas.explanations import MapKind
 from saliq_schemas.plans import Plan
 
-Pixels = NDArray[np.float32]
-"""Images in 0..1, channels first, before the model's own normalisation."""
-
-Floats = NDArray[np.float64]
+__all__ = [
+    "FLAT_NOTE",
+    "Aggregate",
+    "Canvas",
+    "Floats",
+    "Method",
+    "Objective",
+    "Pixels",
+    "Saliency",
+    "Scores",
+    "Trial",
+    "noise_notes",
+]
 
 FLAT_NOTE = (
     "The map is flat: the model's score did not respond to any perturbation. "
     "If that is because its probability rounds to 0 or 1, have it return logits."
 )
-
-
-@dataclass(frozen=True)
-class Canvas:
-    """The model's input, as far as a method must know it."""
-
-    channels: int
-    height: int
-    width: int
-    eight_bit: bool = False
-    rounded: bool = False
-    """The scores have too few decimals for a small change to show."""
-    top_only: bool = False
-    """A class has a score only while it is among the top few."""
-
-
-@dataclass(frozen=True)
-class Trial:
-    """A run of perturbed images. They are composed a batch at a time, just before being scored."""
-
-    z: Floats
-    compose: Callable[[Floats, Space], Array]
-    """The images for some rows of z."""
-    images_each: int = 1
-
-    @property
-    def calls(self) -> int:
-        return len(self.z) * self.images_each
 
 
 @dataclass(frozen=True)

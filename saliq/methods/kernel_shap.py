@@ -11,9 +11,10 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import comb
 
+from saliq.methods import coalitions
+from saliq.methods.coalitions import CHUNK
 from saliq.methods.interface import Aggregate, Canvas, Floats, Method, Objective, Pixels
-from saliq.perturbations import coalitions, designs
-from saliq.perturbations.coalitions import CHUNK
+from saliq.perturbations import designs
 from saliq_schemas.plans import Plan
 
 

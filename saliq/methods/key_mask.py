@@ -20,13 +20,13 @@ values are spread like LEG's, in S's order. Only that order is a finding, so the
 """
 
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from saliq.checks import foresight
-from saliq.checks.faithfulness import ranks
+from saliq.methods import foresight
 from saliq.methods.interface import (
     Aggregate,
     Canvas,
@@ -38,10 +38,13 @@ from saliq.methods.interface import (
     Trial,
 )
 from saliq.methods.leg.budget import DEPTHS, SIGMA
+from saliq.methods.leg.frames import frame_chunks, responses
 from saliq.perturbations import designs, grids
-from saliq.perturbations.bases import Probe
+from saliq.perturbations.bases import Probe, mask_probes
+from saliq.perturbations.covariance import Covariance
 from saliq.perturbations.fields import between, lattice, smooth_fields
-from saliq.perturbations.references import REFERENCES, blur, reference_for
+from saliq.perturbations.ranking import ranks
+from saliq.perturbations.references import REFERENCES, blur
 from saliq.perturbations.upsampling import upsample
 from saliq_schemas.plans import Plan, Reference
 
@@ -50,6 +53,8 @@ PAIRS = 8
 FEWEST_CALLS = 96
 OPENING, MOST_OPENING_CELLS = 0.3, 400
 """The share of the budget that LEG gets, and its finest grid."""
+OPENING_CHUNK = 32
+"""This many of LEG's draws are summed at once. Another number would round the sum differently."""
 SEARCHED: tuple[Reference, ...] = "mean", "noise", "black"
 """White and blur are left out on purpose: they are the check that no masking has been learnt."""
 FIRST_SHARE, SHARES = 0.15, (0.05, 0.6)
@@ -91,18 +96,18 @@ def _rounds(plan: Plan, canvas: Canvas) -> int:
 
 
 def _coarse_leg(f: Objective, image: Pixels, plan: Plan, canvas: Canvas) -> Floats:
-    """Up to a factor. It needs no error bars, so it spends nothing on check pairs."""
+    """Return LEG up to a factor. It needs no error bars, so it spends nothing on check pairs."""
     names, grid = _opening(plan, canvas)
     cells = grid[0] * grid[1]
-
-    def trials() -> Iterator[Trial]:
-        for turn, name in enumerate(names):
-            probe = Probe.toward(reference_for(name, image, cells), image, DEPTHS[name])
-            for white in designs.frame(designs.generator(plan.seed, 0, turn), cells, 32):
-                yield probe.trial(SIGMA["mask"] * white.reshape(-1, *grid), mirrored=True)
-
-    parts = (np.tensordot(s.f[::2] - s.f[1::2], trial.z, 1) for trial, s in f.stream(trials()))
-    return np.asarray(sum(parts))
+    probes = mask_probes(image, {name: DEPTHS[name] for name in names}, cells)
+    chunks = chain.from_iterable(
+        frame_chunks(probe, designs.generator(plan.seed, 0, probe), cells, OPENING_CHUNK)
+        for probe in range(len(probes))
+    )
+    total = np.zeros(grid)
+    for _, z, y in responses(f, probes, Covariance.white(grid, SIGMA["mask"]), chunks):
+        total += np.tensordot(2 * y, z, 1)
+    return total
 
 
 def measure(f: Objective, image: Pixels, plan: Plan, canvas: Canvas) -> Aggregate:

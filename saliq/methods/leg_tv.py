@@ -9,7 +9,6 @@ from saliq.methods.interface import Aggregate, Canvas, Method, Pixels, Saliency
 from saliq.methods.leg import budget, gradient
 from saliq.methods.leg.budget import Schedule
 from saliq.methods.leg.measure import measure
-from saliq.methods.leg.total_variation import largest_jump, solve_path
 from saliq_schemas.plans import LegOptions, Plan
 
 PENALTY = {"mask": 0.02, "pixel": 0.03}
@@ -26,6 +25,9 @@ def complete(plan: Plan, canvas: Canvas) -> Plan:
 
 
 def estimate(aggregate: Aggregate, image: Pixels, plan: Plan, canvas: Canvas) -> Saliency:
+    # Only this method needs the solver, which is slow to import.
+    from saliq.methods.leg.total_variation import largest_jump, solve_path
+
     run = budget.schedule(plan, canvas)
     plain = gradient.estimate(aggregate, image, plan, canvas)
     asked = run.options.penalty

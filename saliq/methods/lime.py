@@ -8,9 +8,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from saliq.methods import coalitions
+from saliq.methods.coalitions import CHUNK
 from saliq.methods.interface import Aggregate, Canvas, Floats, Method, Objective, Pixels
-from saliq.perturbations import coalitions, designs
-from saliq.perturbations.coalitions import CHUNK
+from saliq.perturbations import designs
 from saliq_schemas.plans import Plan
 
 KERNEL_WIDTH = 0.25

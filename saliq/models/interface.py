@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from saliq.methods.interface import Floats
+from saliq.arrays import Floats
 from saliq.perturbations.spaces import Array, Space
 
 

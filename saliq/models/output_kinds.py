@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logsumexp
 
-from saliq.methods.interface import Floats
+from saliq.arrays import Floats
 from saliq.models.resolution import step_of
 from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.models import ModelSpec, Output

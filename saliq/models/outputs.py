@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from saliq.methods.interface import Floats
+from saliq.arrays import Floats
 from saliq.models.resolution import reading_of
 from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.models import FullSpec, Output, Reading

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from saliq.methods.interface import Floats, Pixels
+from saliq.arrays import Floats, Pixels
 from saliq.models.output_kinds import Kind
 from saliq.models.outputs import read_scores
 from saliq.models.resolution import bits_of, step_of

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from saliq.methods.interface import Floats
+from saliq.arrays import Floats
 from saliq_schemas.models import FullSpec, Reading
 
 FLOAT32_ERROR = 3e-7

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 
-from saliq.methods.interface import Floats
+from saliq.arrays import Floats
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from saliq.methods.interface import Floats
+from saliq.arrays import Floats
 
 
 def generator(seed: int, *key: int) -> np.random.Generator:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from saliq.methods.interface import Floats
+from saliq.arrays import Floats
 from saliq.perturbations import designs
 from saliq.perturbations.upsampling import tents
 

@@ -1,13 +1,27 @@
 """Grids of cells over a model's input, and the plans that use them."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
-from saliq.methods.interface import Canvas
 from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.limits import MAX_GRID_SIDE
 from saliq_schemas.plans import Plan
 
 DEFAULT_BUDGET = 2000
+
+
+@dataclass(frozen=True)
+class Canvas:
+    """The model's input, as far as a method must know it."""
+
+    channels: int
+    height: int
+    width: int
+    eight_bit: bool = False
+    rounded: bool = False
+    """The scores have too few decimals for a small change to show."""
+    top_only: bool = False
+    """A class has a score only while it is among the top few."""
 
 
 class BudgetTooSmall(SaliqError):

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from scipy import ndimage
 
-from saliq.methods.interface import Pixels
+from saliq.arrays import Pixels
 from saliq_schemas.plans import Reference
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from saliq.methods.interface import Pixels
+from saliq.arrays import Pixels
 
 LONGEST_SIDE = 112
 """Larger images are segmented on a sample of their pixels."""

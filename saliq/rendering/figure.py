@@ -8,7 +8,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize
 from PIL import Image
 
-from saliq.methods.interface import Floats
+from saliq.arrays import Floats
 from saliq.rendering import pictures
 from saliq_schemas.explanations import Result
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 from PIL.PngImagePlugin import PngInfo
 
-from saliq.methods.interface import Floats
+from saliq.arrays import Floats
 from saliq_schemas.explanations import MapKind, Region
 
 SIDE = 1024

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from saliq import imaging
+from saliq import imaging, stored_maps
 from saliq.checks import expected_region, trust
 from saliq.records import signing
 from saliq.rendering import pictures, views
@@ -16,15 +16,14 @@ from saliq_schemas.records import Provenance
 from saliq_schemas.views import Adjustment
 
 
-def render(read: views.Read) -> bytes:
+def render(read: stored_maps.Read) -> bytes:
     statement = signing.read(record := read("record"))
     facts, digests = Provenance(**statement.predicate), statement.digests
     result = facts.result
     image = imaging.decode(read("image"), pictures.SIDE, range=facts.plan.range)
-    kind, overlay = views.picture_kind(facts), read("overlay.png")
+    kind, overlay = stored_maps.picture_kind(facts), read("overlay.png")
     if kind != result.picture_kind:  # The stored picture has another kind's colours.
-        shown, _ = views.adjusted(read, facts, Adjustment())
-        overlay = pictures.overlay(image, result.region, shown, kind)
+        overlay = pictures.overlay(image, result.region, stored_maps.pictured(read, facts), kind)
     figures = {"The image": inline(image), pictures.CAPTIONS[kind]: inline(overlay)}
     if result.trust and result.trust.above_error_bars is not None:
         shown, scale = views.adjusted(read, facts, Adjustment(clear_only=True))

@@ -1,33 +1,24 @@
 """Other views of a finished explanation, from its stored arrays alone."""
 
-from collections.abc import Callable
 from io import BytesIO
 
 import numpy as np
 
 from saliq import imaging, planning
+from saliq.arrays import Floats
 from saliq.checks.trust import clear_cells
 from saliq.imaging import framing
-from saliq.methods.interface import Floats
 from saliq.methods.leg import budget, gradient
 from saliq.methods.leg.total_variation import solve_path
 from saliq.perturbations.upsampling import upsample
 from saliq.records import signing
 from saliq.rendering import pictures
+from saliq.stored_maps import Read, picture_kind, pictured
 from saliq_schemas.errors import Cause, SaliqError
-from saliq_schemas.explanations import MapKind
 from saliq_schemas.records import Provenance
 from saliq_schemas.views import Adjustment, View
 
-Read = Callable[[str], bytes]
-"""Gives the explanation's `record`, its `image` and its other files."""
-
-UNSIGNED_KINDS: dict[str, MapKind] = {"key-mask": "rank", "meaningful-perturbation": "mask"}
-"""These methods' maps are not signed evidence, though some stored records call them `signed`."""
-
-
-def picture_kind(facts: Provenance) -> MapKind:
-    return UNSIGNED_KINDS.get(facts.plan.method, facts.result.picture_kind)
+__all__ = ["Read", "adjusted", "picture_kind", "view"]
 
 
 def view(read: Read, wanted: Adjustment) -> View:
@@ -52,7 +43,7 @@ def adjusted(read: Read, facts: Provenance, wanted: Adjustment) -> tuple[Floats,
             Cause.INVALID_REQUEST, f"{facts.plan.method} has neither a penalty nor error bars."
         )
     if wanted.penalty is None:
-        values = arrays["signed"] if signed else np.load(BytesIO(read("map.npy")))
+        values = pictured(read, facts)
     else:
         run = budget.schedule(planning.method_share(facts.plan), planning.canvas_of(facts.spec))
         smoothed = np.stack([solve_path(channel, [wanted.penalty])[0] for channel in arrays["leg"]])

@@ -6,13 +6,16 @@ from base64 import b64encode
 from dataclasses import dataclass
 from hashlib import sha256
 from ipaddress import ip_address
+from typing import TYPE_CHECKING
 from urllib.parse import quote, unquote
 
-from httpx2 import URL, InvalidURL
 from pydantic import Field
 
 from saliq_schemas.base import Schema
 from saliq_schemas.errors import Cause, SaliqError
+
+if TYPE_CHECKING:
+    from httpx2 import URL
 
 LOOPBACK = "loopback"
 HUB = "hf://"
@@ -23,6 +26,29 @@ TOKEN = re.compile(r"(?<=/)(?=[^/]*?(?:[^\W_]{20}|(?:-[0-9a-f]{4}){3}-[0-9a-f]{1
 RESERVED_HEADERS = {"host", "content-length", "transfer-encoding"}
 
 
+def _parse(url: str) -> "URL":
+    """Parse the URL as the HTTP client will, and raise ValueError if that cannot be done."""
+    from httpx2 import URL, InvalidURL  # It is slow to import, and a local model needs none of it.
+
+    try:
+        return URL(url)
+    except InvalidURL as error:
+        raise ValueError(str(error)) from None
+
+
+def _is_web_url(url: str) -> bool:
+    try:
+        parsed = _parse(url)
+        if parsed.scheme not in ("http", "https") or not parsed.host:
+            return False
+    except ValueError:
+        return False
+    # An unescaped / ? or # in a password would move it out of the part that is hidden.
+    if "@" in parsed.fragment or (parsed.port and b"@" in parsed.raw_path):
+        return False
+    return 0 < (parsed.port or 80) < 2**16
+
+
 class Endpoint(Schema):
     """Everything here may be secret. It is stored apart, and only `public_url` is ever shown."""
 
@@ -31,14 +57,8 @@ class Endpoint(Schema):
 
     @classmethod
     def of(cls, url: str, headers: dict[str, str], field: str = "url") -> "Endpoint":
-        try:
-            parsed = URL(url)
-            web = parsed.scheme in ("http", "https") and 0 < (parsed.port or 80) < 2**16
-            valid = web and bool(parsed.host)
-        except (InvalidURL, ValueError):
-            valid = False
-        # An unescaped / ? or # in a password would move it out of the part that is hidden.
-        if not valid or "@" in parsed.fragment or (parsed.port and b"@" in parsed.raw_path):
+        """Check the URL and its headers. A refusal names the URL as `field`."""
+        if not _is_web_url(url):
             raise SaliqError(
                 Cause.INVALID_REQUEST,
                 f"{field}: an http or https URL is needed, with any @ / ? # in it percent-encoded.",
@@ -52,7 +72,7 @@ class Endpoint(Schema):
 
     @property
     def public_url(self) -> str:
-        url = URL(self.url).copy_with(userinfo=b"", query=None, fragment=None)
+        url = _parse(self.url).copy_with(userinfo=b"", query=None, fragment=None)
         path = TOKEN.sub(
             lambda token: f"hidden-{sha256(token[0].encode()).hexdigest()[:8]}",
             url.raw_path.decode(),
@@ -61,7 +81,7 @@ class Endpoint(Schema):
 
     def scrub(self, text: str) -> str:
         """Text from the endpoint, less any credential that it echoes."""
-        url = URL(self.url)
+        url = _parse(self.url)
         secrets = {url.username, url.password, *url.params.keys()}
         secrets |= set(TOKEN.findall(url.path))
         secrets |= {value for _, value in url.params.multi_items()}
@@ -109,7 +129,7 @@ class HostRule:
             cls(named).check(url)
 
     def check(self, url: str) -> None:
-        parsed = URL(url)
+        parsed = _parse(url)
         host = f"[{parsed.host}]" if ":" in parsed.host else parsed.host
         port = parsed.port or (443 if parsed.scheme == "https" else 80)
         names = {f"{host}:{port}"} | ({host, parsed.host} - {LOOPBACK})

@@ -4,29 +4,19 @@ With the orthogonal design y = (f(centre + z) − f(centre − z)) / 2. With the
 draws y = f(centre + z) − f(centre).
 """
 
-from collections import deque
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
-from saliq.methods.interface import Aggregate, Canvas, Floats, Objective, Pixels, Trial
+from saliq.methods.interface import Aggregate, Canvas, Floats, Objective, Pixels
 from saliq.methods.leg.budget import Schedule, schedule
+from saliq.methods.leg.frames import Chunk, frame_chunks, responses
 from saliq.perturbations import designs
-from saliq.perturbations.bases import mask_probes, pixel_probes
+from saliq.perturbations.bases import Probe, mask_probes, pixel_probes
 from saliq_schemas.plans import Plan
 
 CHUNK_DRAWS = 64
 FRAME, IID, CHECK = range(3)
-
-
-class Chunk(NamedTuple):
-    """Chunks are summed in a fixed order, whatever the batch size."""
-
-    probe: int
-    white: Floats
-    """Draws of covariance I."""
-    check: bool = False
 
 
 def margin(run: Schedule, canvas: Canvas) -> float:
@@ -45,29 +35,25 @@ def measure(f: Objective, image: Pixels, plan: Plan, canvas: Canvas) -> Aggregat
         probes = mask_probes(image, run.depths, run.cells)
     else:
         probes = pixel_probes(image, margin(run, canvas))
-    centres = np.repeat(f.original.f, run.probes)
-    if run.moved and not run.mirrored:
-        still = (probe.trial(np.zeros((1, *run.grid))) for probe in probes)
-        centres = np.concatenate([scores.f for _, scores in f.stream(still)])
-
-    under_way: deque[tuple[int, bool]] = deque()
-
-    def trial(chunk: Chunk) -> Trial:
-        under_way.append((chunk.probe, chunk.check))
-        return probes[chunk.probe].trial(covariance.colour(chunk.white), mirrored=run.mirrored)
-
+    centres = None if run.mirrored else _centre_scores(f, probes, run)
     sum_yz, sum_yy = np.zeros((run.probes, *run.grid)), np.zeros(run.probes)
     residuals = np.zeros((run.probes, run.checks))
-    for drawn, scores in f.stream(map(trial, _chunks(run, plan.seed))):
-        at, check = under_way.popleft()
-        y = (scores.f[::2] - scores.f[1::2]) / 2 if run.mirrored else scores.f - centres[at]
-        if check:
-            fit = covariance.solve(sum_yz[at] / run.draws)
-            residuals[at] = y - np.einsum("nij,ij->n", drawn.z, fit)
+    for chunk, z, y in responses(f, probes, covariance, _chunks(run, plan.seed), centres):
+        if chunk.check:
+            fit = covariance.solve(sum_yz[chunk.probe] / run.draws)
+            residuals[chunk.probe] = y - np.einsum("nij,ij->n", z, fit)
         else:
-            sum_yz[at] += np.einsum("n,nij->ij", y, drawn.z)
-            sum_yy[at] += y @ y
+            sum_yz[chunk.probe] += np.einsum("n,nij->ij", y, z)
+            sum_yy[chunk.probe] += y @ y
     return _aggregate(run, sum_yz / run.draws, sum_yy / run.draws, residuals)
+
+
+def _centre_scores(f: Objective, probes: list[Probe], run: Schedule) -> Floats:
+    """Return f at each probe's centre, which costs a call unless that is the original image."""
+    if not run.moved:
+        return np.repeat(f.original.f, run.probes)
+    unperturbed = (probe.trial(np.zeros((1, *run.grid))) for probe in probes)
+    return np.concatenate([scores.f for _, scores in f.stream(unperturbed)])
 
 
 def _chunks(run: Schedule, seed: int) -> Iterator[Chunk]:
@@ -75,15 +61,14 @@ def _chunks(run: Schedule, seed: int) -> Iterator[Chunk]:
         if run.mirrored:
             for frame in range(run.draws // run.cells):
                 rng = designs.generator(seed, FRAME, probe, frame)
-                yield from (Chunk(probe, w) for w in designs.frame(rng, run.cells, CHUNK_DRAWS))
+                yield from frame_chunks(probe, rng, run.cells, CHUNK_DRAWS)
             rng = designs.generator(seed, CHECK, probe)
             yield Chunk(probe, designs.fresh_rows(rng, run.cells, run.checks), check=True)
         else:
             for start in range(0, run.draws, CHUNK_DRAWS):
+                rng = designs.generator(seed, IID, probe, start)
                 shape = min(CHUNK_DRAWS, run.draws - start), run.cells
-                yield Chunk(
-                    probe, designs.generator(seed, IID, probe, start).standard_normal(shape)
-                )
+                yield Chunk(probe, rng.standard_normal(shape))
 
 
 def _aggregate(run: Schedule, statistic: Floats, power: Floats, residuals: Floats) -> Aggregate:

@@ -16,7 +16,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.special import expit
 
-from saliq.checks import foresight
+from saliq.methods import foresight
 from saliq.methods.interface import Aggregate, Canvas, Floats, Objective, Pixels, Saliency, Trial
 from saliq.methods.meaningful_perturbation.objective import SOFTEN, MaskObjective, Shifts
 from saliq.perturbations import designs, grids

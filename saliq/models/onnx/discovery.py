@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from scipy.special import expit, softmax
 
-from saliq.measurement import repeats
-from saliq.methods.interface import Floats
+from saliq.arrays import Floats
+from saliq.models import repeats
 from saliq.models.files import configs
 from saliq.models.onnx.graph_ends import Head
 from saliq.models.onnx.session import Session

@@ -5,8 +5,8 @@ from contextlib import AbstractContextManager, nullcontext
 from math import lcm
 from pathlib import Path
 
+from saliq.arrays import Floats
 from saliq.machine import usable_cores
-from saliq.methods.interface import Floats
 from saliq.models.batching import suitable_batch
 from saliq.models.onnx.discovery import discover
 from saliq.models.onnx.graphs import Graph

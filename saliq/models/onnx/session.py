@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto, helper
 
-from saliq.methods.interface import Floats
+from saliq.arrays import Floats
 from saliq.models.batching import in_batches
 from saliq.models.onnx.graphs import Graph
 from saliq.models.outputs import as_scores

@@ -4,7 +4,7 @@ from threading import Lock
 
 import numpy as np
 
-from saliq.methods.interface import Floats, Pixels
+from saliq.arrays import Floats, Pixels
 from saliq.models.outputs import BELOW_ONE, as_scores, chosen, log_odds, read_scores
 from saliq.models.remote.caller import Caller
 from saliq.models.resolution import reading_of

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from saliq.methods.interface import Floats, Pixels
+from saliq.arrays import Floats, Pixels
 from saliq.models.batching import in_batches, suitable_batch
 from saliq.models.outputs import as_scores
 from saliq.models.preprocessing import as_input, as_sent, space_of

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import orjson
 
-from saliq.methods.interface import Floats
+from saliq.arrays import Floats
 from saliq.models.input_shapes import input_spec
 from saliq.models.output_kinds import Kind, common_total, kind_of
 from saliq.models.probing import full_spec, reading_for, refuse

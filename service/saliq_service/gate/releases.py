@@ -9,15 +9,15 @@ from importlib.metadata import version
 import numpy as np
 
 from saliq import pipeline, planning
-from saliq.measurement.journal import SAMPLER
+from saliq.measurement.journal import SAMPLER, Journal
 from saliq.measurement.measure import Measurement, Monitor
 from saliq.measurement.sources import Source
 from saliq.methods.interface import Aggregate, Pixels
+from saliq.targets.classes import ClassTarget
 from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.evaluations import Summary
 from saliq_schemas.gate import ExplainedClass, GateInfo, GateReading, Release
 from saliq_schemas.plans import Plan
-from saliq_service.gate import originals
 from saliq_service.gate.ledger import Ledger
 from saliq_service.gate.policy import Closed, Policy, not_predicted
 
@@ -41,7 +41,7 @@ class Releaser:
         identity = (source.sha256 or source.url or "") + source.spec.identity()
         self._model = sha256(identity.encode()).digest()
         # A release is served again only while all else that shaped it is unchanged.
-        weights = source.sha256 or originals.fingerprint(source)
+        weights = source.sha256 or self._fingerprint()
         terms = policy.disclosure, weights, source.spec.reading, version("saliq"), SAMPLER
         self._terms = sha256(repr(terms).encode()).hexdigest()
 
@@ -113,10 +113,26 @@ class Releaser:
 
     def _measure(self, pixels: Pixels, plan: Plan, monitor: Monitor) -> Measurement:
         """A target that the owner does not allow is refused after one model call."""
-        spec, journal = self._source.spec, originals.score_original(self._source, pixels, plan)
-        target = originals.target_of(plan, spec, journal)
-        self._policy.disclosure.check_target(plan, spec, journal["original"], target)
+        journal = Journal()
+        target = self._bind_target(pixels, plan, journal)
+        self._policy.disclosure.check_target(plan, self._source.spec, target.original, target.index)
         return self._source.measure(pixels, plan, journal, monitor)
+
+    def _fingerprint(self) -> str:
+        """Return the best few scores of a fixed image, which tell models behind a URL apart."""
+        spec = self._source.spec
+        pixels = np.random.default_rng(0).random((spec.channels, *spec.size), np.float32)
+        odds = self._bind_target(pixels, Plan(), Journal()).original
+        return str(np.sort(odds)[-5:].round(3).tolist())
+
+    def _bind_target(self, pixels: Pixels, plan: Plan, journal: Journal) -> ClassTarget:
+        if self._source.bind_target is None:
+            raise another_gate()
+        return self._source.bind_target(pixels, plan, journal)
+
+
+def another_gate() -> SaliqError:
+    return SaliqError(Cause.INVALID_MODEL, "A gate needs the model's scores, not another gate.")
 
 
 def _without_scale(aggregate: Aggregate) -> Aggregate:

@@ -3,21 +3,20 @@
 from contextlib import ExitStack, closing
 
 from saliq.models.opening import open_source
-from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.models import ModelSpec
 from saliq_service import http_server
 from saliq_service.gate.app import create_gate_app
 from saliq_service.gate.ledger import Ledger
 from saliq_service.gate.measurements import Measurements
 from saliq_service.gate.policy import Policy
-from saliq_service.gate.releases import Releaser
+from saliq_service.gate.releases import Releaser, another_gate
 
 
 def serve(
     model: str, spec: ModelSpec, policy: Policy, ledger: Ledger, host: str, port: int, quota: int
 ) -> None:
     if spec.protocol == "gate":
-        raise SaliqError(Cause.INVALID_MODEL, "A gate needs the model's scores, not another gate.")
+        raise another_gate()
     with ExitStack() as stack:
         listener = stack.enter_context(http_server.listen(host, port))
         source = stack.enter_context(open_source(model, spec))

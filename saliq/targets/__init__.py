@@ -1,0 +1,1 @@
+"""What is explained. A target turns each of a model's outputs into one number."""

@@ -1,0 +1,100 @@
+"""A class as the target: the number explained is its score, less that of any contrast."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import expit
+
+from saliq.arrays import Floats
+from saliq.models.interface import BlackBox
+from saliq.models.outputs import chosen
+from saliq.perturbations.spaces import Array
+from saliq_schemas.classes import class_index
+from saliq_schemas.errors import Cause, SaliqError
+from saliq_schemas.explanations import Prediction
+from saliq_schemas.models import FullSpec
+from saliq_schemas.plans import Plan, Score
+
+TOP_CLASSES = 5
+
+
+def named_classes(plan: Plan, spec: FullSpec, top: int | None = None) -> list[int]:
+    """Return the indices of the target, which defaults to `top`, and of any contrast."""
+
+    def index_of(name: int | str) -> int:
+        return class_index(name, spec.labels, spec.classes or 0)
+
+    target = top if plan.target is None else index_of(plan.target)
+    contrast = None if plan.contrast is None else index_of(plan.contrast)
+    if contrast is not None and contrast == target:
+        raise SaliqError(
+            Cause.INVALID_REQUEST,
+            "The contrast is the target itself, which by default is the top class. "
+            "Name two different classes.",
+        )
+    return [index for index in (target, contrast) if index is not None]
+
+
+@dataclass(frozen=True)
+class ClassTarget:
+    """The class that is explained, as the original image's output has settled it."""
+
+    spec: FullSpec
+    original: Floats
+    """These are the original image's log-odds, one for each class."""
+    classes: list[int]
+    """The target's index comes first, and the contrast's follows if there is one."""
+    score: Score
+
+    @classmethod
+    def bind(cls, original: Floats, plan: Plan, spec: FullSpec) -> Self:
+        """Find the plan's classes. The target defaults to the original image's top class."""
+        classes = named_classes(plan, spec, top=int(original.argmax()))
+        return cls(spec, original, classes, plan.options.score)
+
+    @property
+    def index(self) -> int:
+        return self.classes[0]
+
+    @property
+    def has_contrast(self) -> bool:
+        return len(self.classes) > 1
+
+    def scores(self, box: BlackBox, images: Array) -> Floats:
+        """Call the model, and return the three rows of `Scores`, with a column for each image."""
+        return self._read(box(images, self.classes))
+
+    def original_scores(self) -> Floats:
+        """Return the same rows for the original image, at no call."""
+        return self._read(chosen(self.original[None], self.classes))
+
+    def watched(self, output: Floats) -> Floats:
+        """Return the part of one image's output that the result reports, and so has to repeat."""
+        return np.asarray(output[[*self._top_classes(), *self.classes]])
+
+    def prediction(self) -> Prediction:
+        return self._prediction(self.index)
+
+    def contrast(self) -> Prediction | None:
+        return self._prediction(self.classes[1]) if self.has_contrast else None
+
+    def top(self) -> list[Prediction]:
+        return [self._prediction(index) for index in self._top_classes()]
+
+    def _read(self, odds: Floats) -> Floats:
+        """Read the log-odds of `classes`, which the target's strongest rival's follow."""
+        named, own, rival = odds[:, :-1], odds[:, 0], odds[:, -1]
+        if self.score == "probability":
+            named = expit(named)
+        f = named[:, 0] - named[:, 1] if self.has_contrast else named[:, 0]
+        independent = self.spec.output.startswith("multilabel") or len(self.original) == 1
+        lead = own if independent else own - rival
+        return np.array([f, own, lead])
+
+    def _top_classes(self) -> list[int]:
+        return [int(index) for index in np.argsort(-self.original, kind="stable")[:TOP_CLASSES]]
+
+    def _prediction(self, index: int) -> Prediction:
+        label = self.spec.labels[index] if self.spec.labels else None
+        return Prediction(index=index, label=label, probability=expit(self.original[index]))
