@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from PIL import Image
 
 from saliq.imaging import depth, formats, transparency
-from saliq.imaging.limits import require_file_size
+from saliq.imaging.limits import require_file_size, too_many_pixels
 from saliq.imaging.samples import Samples
 from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.models import SampleRange
@@ -66,6 +66,8 @@ def _refusing_damage() -> Iterator[None]:
         yield
     except (SaliqError, ImportError):
         raise
+    except Image.DecompressionBombError:  # A few of Pillow's readers apply its guard themselves.
+        raise too_many_pixels() from None
     except Exception as error:  # The decoders raise errors of every type on a damaged file.
         detail = " ".join(str(error).split())[:300]
         raise SaliqError(Cause.INVALID_IMAGE, f"The image is damaged: {detail}") from None

@@ -5,7 +5,6 @@ from io import BytesIO
 
 import numpy as np
 from PIL import Image, ImageFile
-from pillow_heif import open_heif
 
 from saliq.imaging.depth import NEARLY_BLACK
 from saliq.imaging.samples import Samples, Scale, declared_depth, with_alpha_last
@@ -74,6 +73,8 @@ def _avif_or_heif(image: Image.Image, data: bytes, ranged: bool) -> Samples | No
         if bands.dtype == np.uint8:  # The deep stream was not the picture, but a gain map.
             return None
     else:
+        from pillow_heif import open_heif
+
         bands = np.asarray(open_heif(BytesIO(data), convert_hdr_to_8bit=False, hdr_to_16bit=False))
     scale = declared_depth(bits)
     if image.mode == "I;16":  # Pillow's reading shifts these up to 16 bits, and so does this one.

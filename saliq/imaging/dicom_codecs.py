@@ -6,7 +6,7 @@ It serves every compression, so that no frame can decode to more than the file's
 import imagecodecs
 import numpy as np
 from pydicom import Dataset, pixels, uid
-from pydicom.pixels.decoders.base import DecodeRunner
+from pydicom.pixels.decoders.base import Decoder, DecodeRunner
 
 from saliq.imaging.limits import require_stream_within
 from saliq.imaging.samples import Array
@@ -33,7 +33,10 @@ def first_frame(file: Dataset) -> Array:
         raise SaliqError(
             Cause.INVALID_IMAGE, f"saliq reads no DICOM in {syntax.name}. Save it uncompressed."
         )
-    return pixels.pixel_array(file, index=0, decoding_plugin=PLUGIN)
+    decoder = Decoder(syntax)  # pydicom's own decoders serve the whole process, and are left alone.
+    decoder.add_plugin(PLUGIN, (__name__, decode_frame.__name__))
+    frame, _ = decoder.as_array(file, index=0, **pixels.as_pixel_options(file))
+    return frame
 
 
 def is_available(syntax: str) -> bool:
@@ -61,7 +64,3 @@ def decode_frame(stream: bytes, runner: DecodeRunner) -> bytes:
         frame = imagecodecs.jpeg8_decode(stream, colorspace=space, outcolorspace=space)
     runner.set_option("planar_configuration", 0)
     return frame.astype(f"<u{runner.bits_allocated // 8}").tobytes()
-
-
-for _syntax in SYNTAXES:
-    pixels.get_decoder(_syntax).add_plugin(PLUGIN, (__name__, decode_frame.__name__))

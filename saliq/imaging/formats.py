@@ -1,20 +1,15 @@
 """Choosing a file's reader. Pillow reads ordinary files, and the others give their raw samples."""
 
-from io import BytesIO
-
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps
 from PIL.TiffImagePlugin import PREFIXES, TiffImageFile
-from pillow_heif import register_heif_opener
 
 from saliq.imaging import deep_formats
 from saliq.imaging.limits import require_size
+from saliq.imaging.opening import FORMATS, open_image
 from saliq.imaging.samples import FIRST_FRAME, Samples, bands_left_out
 from saliq_schemas.errors import Cause, SaliqError
 
-PILLOW_FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "HEIF", "PPM")
 Tag = ExifTags.Base
-register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
-Image.MAX_IMAGE_PIXELS = None  # saliq applies its own limit, before it reads any pixel.
 
 
 def read(data: bytes, enough: int, *, ranged: bool) -> Image.Image | Samples:
@@ -23,16 +18,13 @@ def read(data: bytes, enough: int, *, ranged: bool) -> Image.Image | Samples:
         from saliq.imaging import dicom
 
         return dicom.read(data)
-    try:
-        image = Image.open(BytesIO(data), formats=PILLOW_FORMATS)
-    except UnidentifiedImageError:
-        image = None
+    image = open_image(data)
     if data.startswith(tuple(PREFIXES)) and not _is_ordinary_tiff(image):
         from saliq.imaging import tiff
 
         return tiff.read(data)
     if image is None:
-        known = ", ".join([*PILLOW_FORMATS, "DICOM"])
+        known = ", ".join([*FORMATS, "DICOM"])
         raise SaliqError(Cause.INVALID_IMAGE, f"The file is not an image in one of {known}.")
     require_size(*image.size)
     notes = _notes(image)
@@ -71,7 +63,9 @@ def _notes(image: Image.Image) -> list[str]:
 
 def _load_upright(image: Image.Image, enough: int) -> None:
     full = image.size
-    reduced = enough and image.draft(None, (enough, enough))
+    reduced = None
+    if enough and image.format != "HEIF":  # A HEIF file's draft would be a separate thumbnail.
+        reduced = image.draft(None, (enough, enough))
     image.load()
     sideways = image.getexif().get(Tag.Orientation) in (5, 6, 7, 8)
     image.info.pop("exif", None)  # Or it is written again, which fails on an ill-formed tag.

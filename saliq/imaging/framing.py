@@ -5,8 +5,8 @@ from math import floor
 import numpy as np
 from PIL import Image
 
+from saliq.arrays import Pixels
 from saliq.imaging import as_png
-from saliq.methods.interface import Pixels
 from saliq_schemas.explanations import Region
 from saliq_schemas.models import InputSpec
 

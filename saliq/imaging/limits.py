@@ -2,6 +2,8 @@
 
 from struct import unpack_from
 
+from PIL import Image
+
 from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.limits import MAX_IMAGE_BYTES, MAX_IMAGE_PIXELS
 
@@ -29,6 +31,14 @@ def require_size(width: int, height: int, bytes_per_pixel: int = 1) -> None:
             f"The image's bands take {decoded // 10**6} MB when decoded; "
             f"the limit is {MAX_DECODED_BYTES // 10**6} MB.",
         )
+
+
+def too_many_pixels() -> SaliqError:
+    """Return the refusal for an image that Pillow's own guard has stopped, at an unknown size."""
+    limit = min(MAX_IMAGE_PIXELS, Image.MAX_IMAGE_PIXELS or MAX_IMAGE_PIXELS)
+    return SaliqError(
+        Cause.TOO_LARGE, f"The image is too large; the limit is {limit / 10**6:g} megapixels."
+    )
 
 
 def require_stream_within(stream: bytes, samples: int) -> None:

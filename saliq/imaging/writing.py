@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from saliq.methods.interface import Pixels
+from saliq.arrays import Pixels
 
 
 def as_png(pixels: Pixels) -> bytes:
