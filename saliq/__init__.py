@@ -11,28 +11,65 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from saliq.api.audit import audit
     from saliq.api.explain import explain
     from saliq.api.explanation import Explanation
     from saliq.api.model import Model
-    from saliq_schemas.errors import SaliqError
+    from saliq.api.verify import Verification, verify
+    from saliq.audits.result import Audit
+    from saliq.client import Client
+    from saliq_schemas.errors import (
+        Conflict,
+        InvalidRequest,
+        ModelFailed,
+        NotFound,
+        SaliqError,
+        TimedOut,
+        Unauthorized,
+        Unavailable,
+        Unverified,
+    )
 
-__all__ = ["Explanation", "Model", "SaliqError", "explain"]
+__all__ = [
+    "Audit",
+    "Client",
+    "Conflict",
+    "Explanation",
+    "InvalidRequest",
+    "Model",
+    "ModelFailed",
+    "NotFound",
+    "SaliqError",
+    "TimedOut",
+    "Unauthorized",
+    "Unavailable",
+    "Unverified",
+    "Verification",
+    "audit",
+    "explain",
+    "verify",
+]
 
 _MODULES = {
+    "Audit": "saliq.audits.result",
+    "Client": "saliq.client",
     "Explanation": "saliq.api.explanation",
     "Model": "saliq.api.model",
-    "SaliqError": "saliq_schemas.errors",
+    "Verification": "saliq.api.verify",
+    "audit": "saliq.api.audit",
     "explain": "saliq.api.explain",
+    "verify": "saliq.api.verify",
 }
+"""Every other public name is an error."""
 
 if not TYPE_CHECKING:  # Type checkers would otherwise accept any name.
 
     def __getattr__(name: str) -> Any:
         if name == "__version__":
             return import_module("importlib.metadata").version("saliq")
-        if name not in _MODULES:
+        if name not in __all__:
             raise AttributeError(f"module 'saliq' has no attribute {name!r}")
-        return getattr(import_module(_MODULES[name]), name)
+        return getattr(import_module(_MODULES.get(name, "saliq_schemas.errors")), name)
 
 
 def __dir__() -> list[str]:

@@ -26,17 +26,26 @@ def parse(schema: type[Parsed], fields: Mapping[str, Any]) -> Parsed:
 def parse_spec(spec: SpecLike, keywords: Mapping[str, Any]) -> ModelSpec:
     """Keywords go before the spec. `labels` may also be the path of a labels file."""
     if isinstance(spec, ModelSpec):
-        spec = {name: getattr(spec, name) for name in spec.model_fields_set}
-    fields = {**(spec or {}), **keywords}
+        spec = stated_fields(spec)
+    fields = {**(spec or {}), **{n: v for n, v in keywords.items() if v is not None}}
     if isinstance(fields.get("labels"), str | os.PathLike):
         fields["labels"] = labels.from_file(Path(fields["labels"]).read_bytes())
     return parse(ModelSpec, fields)
 
 
-def take_spec_keywords(keywords: dict[str, Any], request: type[BaseModel]) -> dict[str, Any]:
-    """Remove and return those keywords that belong to a spec, and not to the request."""
-    names = {*ModelSpec.model_fields, "mean", "std"} - request.model_fields.keys()
-    return {name: keywords.pop(name) for name in names & keywords.keys()}
+def parse_call(
+    schema: type[Parsed], model: str, spec: SpecLike, keywords: Mapping[str, Any]
+) -> tuple[Parsed, ModelSpec]:
+    """Return the request and the model's spec, each with the keywords that belong to it."""
+    of_spec = {*ModelSpec.model_fields, "mean", "std"} - schema.model_fields.keys()
+    stated = parse_spec(spec, {n: v for n, v in keywords.items() if n in of_spec})
+    fields = {n: v for n, v in keywords.items() if n not in of_spec}
+    return parse(schema, fields | {"model": model}), stated
+
+
+def stated_fields(spec: ModelSpec) -> dict[str, Any]:
+    """Return the fields that were stated, since a model's own files may fill in the others."""
+    return {name: getattr(spec, name) for name in spec.model_fields_set}
 
 
 def _plain(value: Any) -> Any:

@@ -1,13 +1,13 @@
 """`saliq.explain`"""
 
 from collections.abc import Mapping
-from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
-from saliq.api.arguments import SpecLike, parse, parse_spec, take_spec_keywords
+from saliq.api.arguments import SpecLike, parse_call
 from saliq.api.explanation import Explanation
 from saliq.api.images import ImageLike, as_file, is_grey_array
+from saliq.api.loading import UNNAMED, load
 from saliq.api.model import Model, ModelLike
 from saliq.pipeline import Outcome
 from saliq.progress import Progress, reporting
@@ -82,24 +82,16 @@ def explain(
     >>> explanation.map.shape
     (224, 224)
     """
-    stated = parse_spec(spec, take_spec_keywords(fields, ExplanationRequest))
     if served_only := sorted(fields.keys() & {"url", "priority", "webhook"}):
         raise SaliqError(Cause.INVALID_REQUEST, f"{served_only[0]}: only a service takes this.")
     fields |= {"method": method, "target": target, "contrast": contrast, "options": options}
-    request = parse(ExplanationRequest, fields | {"budget": budget, "seed": seed, "model": "-"})
+    fields |= {"budget": budget, "seed": seed}
+    request, stated = parse_call(ExplanationRequest, UNNAMED, spec, fields)
     file, started = as_file(image), now()
-    with ExitStack() as stack:
-        if isinstance(model, Model):
-            if stated.model_fields_set:
-                raise SaliqError(Cause.INVALID_REQUEST, "A saliq.Model already has its spec.")
-            loaded = model
-        else:
-            own = {name: getattr(stated, name) for name in stated.model_fields_set}
-            if callable(model) and is_grey_array(image):
-                own.setdefault("channels", 1)
-            loaded = stack.enter_context(Model(model, **own))
+    if callable(model) and is_grey_array(image) and stated.channels is None:
+        stated.channels = 1
+    with load(model, stated) as loaded, reporting(progress, "Explaining") as monitor:
         request = request.model_copy(update={"model": None} | loaded.fields)
-        monitor = stack.enter_context(reporting(progress, "Explaining"))
         outcome = loaded.run(request, file, monitor, once=loaded is not model)
     summary = explanations.Explanation(
         status="succeeded",

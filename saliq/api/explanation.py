@@ -64,13 +64,16 @@ class Explanation:
         summary: explanations.Explanation,
         map: NDArray[np.float32],
         arrays: dict[str, NDArray[Any]],
-        image: bytes,
+        image: bytes | None,
         files: Callable[[], dict[str, bytes]],
     ) -> None:
-        """`files` makes or fetches the result's files, its record and the public key."""
+        """`files` makes or fetches the result's files, its record and the public key.
+
+        If `image` is None, `files` gives that too.
+        """
         if summary.result is None or summary.result.trust is None:
             raise SaliqError(Cause.CONFLICT, f"It has no results: the status is {summary.status}.")
-        self._summary, self._image, self._make_files = summary, image, files
+        self._summary, self._given_image, self._make_files = summary, image, files
         self.map, self.arrays = map, arrays
         self.id, self.request, self.result = summary.id, summary.request, summary.result
         self.target: Prediction = summary.result.target
@@ -122,7 +125,7 @@ class Explanation:
         Returns
         -------
         pathlib.Path
-            The folder, whose ``record`` `saliq.verify` checks with its ``signing-key.pem``.
+            The folder, which `saliq.verify` checks. Its ``signing-key.pem`` is the public key.
 
         Examples
         --------
@@ -131,7 +134,7 @@ class Explanation:
         """
         from saliq.rendering import report
 
-        files = dict(self._files)
+        files = {name: data for name, data in self._files.items() if name != "image"}
         files["report.html"] = report.render((files | {"image": self._image}).__getitem__)
         summary = self._summary.model_dump_json(indent=2, exclude={"links"})
         files["explanation.json"] = summary.encode()
@@ -171,6 +174,10 @@ class Explanation:
     @cached_property
     def _files(self) -> dict[str, bytes]:
         return self._make_files()
+
+    @property
+    def _image(self) -> bytes:
+        return self._given_image or self._files["image"]
 
     @property
     def _shown(self) -> NDArray[Any]:

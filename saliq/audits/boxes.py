@@ -18,7 +18,7 @@ TITLE_ROWS = 20
 
 
 def read_boxes(path: Path) -> dict[str, list[Box]]:
-    """By the file's name as the table gives it."""
+    """Return the boxes of each file, under its name as the table gives it."""
 
     def refuse(detail: str) -> SaliqError:
         return SaliqError(Cause.INVALID_REQUEST, f"{path.name}: {detail}")
@@ -61,7 +61,7 @@ def _header(line: str, separator: str) -> list[str]:
 
 
 def _columns(header: list[str]) -> list[str]:
-    """The file's and the box's. Where a table has corners, its width and height are the image's."""
+    """Return the file's column and the box's. Beside corners, width and height are the image's."""
     name = [each for each in NAMES if header.count(each) == 1][:1]
     boxes = [each for each in (CORNERS, SIZES) if all(header.count(column) == 1 for column in each)]
     return [*name, *boxes[0]] if name and boxes else []

@@ -6,71 +6,106 @@ from hashlib import sha256
 from typing import get_args
 from uuid import uuid4
 
-from saliq import pipeline
+from saliq import imaging
+from saliq.api.model import Model
 from saliq.audits import findings, verdicts
 from saliq.audits.inputs import Case
 from saliq.audits.memory import Memory
-from saliq.audits.output import Output
 from saliq.audits.summaries import AuditFiles
+from saliq.audits.tasks import Task
 from saliq.audits.verdicts import Outcome
-from saliq.measurement.journal import Journal
-from saliq.models.opening import open_source, shown_name
 from saliq.records.keys import own_key
-from saliq_schemas.audits import Audit, AuditFile, AuditRequest, Row, Thresholds
+from saliq_schemas.audits import OF_THE_IMAGE, Audit, AuditFile, Row
+from saliq_schemas.endpoints import HUB
 from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.explanations import ExplanationRequest
-from saliq_schemas.models import ModelSpec
+from saliq_schemas.models import FullSpec
 from saliq_schemas.pem import public_pem
 
 STOPPING = Cause.ENDPOINT_FAILED, Cause.UNAVAILABLE, Cause.QUOTA_SPENT
 """These are no image's fault, and would fail all the others."""
 
 
-def run(
-    cases: list[Case],
-    request: AuditRequest,
-    spec: ModelSpec,
-    limits: Thresholds,
-    out: Output,
-    advance: Callable[[], None],
-) -> None:
+def run(task: Task, model: Model, version: str | None, monitor: Callable[[float], None]) -> None:
+    """Explain the images that are not done yet, and write the summaries."""
+    out, key = task.out, own_key()
+    request = task.request.model_copy(update={"model": model.name})
+    asked = ExplanationRequest(**request.model_dump())
+    if isinstance(model.spec, FullSpec):
+        model.source.complete(asked)
+        asked.require_weights(model.source.scrambled is not None)
+    else:
+        asked.require_weights(False)
+    audit = out.resume(request, _identity(model, version), lambda: Audit(request=request))
+    memory = Memory(out)
+    if _is_users_code(model) and version is None:  # It may have changed since the last run.
+        memory.discard_results()
+
+    def advance(images_done: int, share_of_next: float) -> None:
+        monitor((images_done + share_of_next) / len(task.cases))
+
     outcomes: dict[str, Outcome] = {}
-    key = own_key()
-    with open_source(request.model, spec) as source:
-        request = request.model_copy(update={"model": shown_name(request.model)})
-        asked = ExplanationRequest(**request.model_dump())
-        source.complete(asked)
-        asked.require_weights(source.sha256 is not None)
-        where = sha256(f"{source.sha256} {source.spec.identity()}".encode()).hexdigest()
-        audit = out.resume(request, where, lambda: Audit(request=request))
-        memory = Memory(out)
-        for case in cases:
-            memory.note(case.name, region=case.has_region)
-            try:
-                image, asked.expected = case.image(), case.expected()
-                if not out.done(case.name, image, asked.expected):
-                    outcome = pipeline.explain(source, asked, image, Journal(), lambda _: None)
-                    out.save(case.name, outcome.sign(uuid4().hex, key))
-                row, finding = findings.read(case.name, partial(out.read, case.name))
-            except Exception as error:  # One odd file must not end the audit.
-                if isinstance(error, SaliqError) and error.cause in STOPPING:
-                    raise
-                row, finding = Row(name=case.name, error=findings.in_words(error)), None
-            memory.note(case.name, finding)
-            outcomes[case.name] = Outcome(row, finding, memory.histories[case.name])
-            advance()
+    for number, case in enumerate(task.cases):
+        memory.note(case.name, region=case.has_region)
+        try:
+            image, asked.expected = case.image(), case.expected()
+            if not out.done(case.name, image, asked.expected):
+                explained = model.run(asked, image, partial(advance, number))
+                out.save(case.name, explained.sign(uuid4().hex, key))
+            row, finding = findings.read(case.name, partial(out.read, case.name))
+        except Exception as error:
+            if not _costs_one_row(error, case, model, asked):
+                error.add_note(f"The audit stopped at the image {case.name}.")
+                raise
+            row, finding = Row(name=case.name, error=findings.in_words(error)), None
+        memory.note(case.name, finding)
+        outcomes[case.name] = Outcome(row, finding, memory.histories[case.name])
+        advance(number, 1)
     for name, history in memory.histories.items():
         if name not in outcomes:
             outcomes[name] = Outcome(Row(name=name, error=verdicts.TAKEN_OUT), None, history)
-    rows = verdicts.rows(list(outcomes.values()), limits)
+    _sum_up(task, audit, verdicts.rows(list(outcomes.values()), task.limits), key)
 
+
+def _is_users_code(model: Model) -> bool:
+    """No digest covers a function or a torch module. That of its weights leaves out its code."""
+    if not isinstance(model.spec, FullSpec):
+        return True
+    return not (model.source.sha256 or model.source.url or model.name.startswith(HUB))
+
+
+def _identity(model: Model, version: str | None) -> str:
+    """Return a digest of all that is known about the model, apart from its name."""
+    if isinstance(model.spec, FullSpec) and not _is_users_code(model):
+        known = f"{model.source.sha256 or model.source.weights_sha256} {model.spec.identity()}"
+    else:
+        known = "code" if version is None else f"code {model.spec.model_dump_json()}"
+    if version is not None:
+        known += f" version {version}"
+    return sha256(known.encode()).hexdigest()
+
+
+def _costs_one_row(error: Exception, case: Case, model: Model, asked: ExplanationRequest) -> bool:
+    """One odd file must not end the audit, but a fault in the user's code must."""
+    if not _is_users_code(model):
+        return not (isinstance(error, SaliqError) and error.cause in STOPPING)
+    if isinstance(error, SaliqError):
+        return error.cause in OF_THE_IMAGE
+    try:
+        imaging.decode(case.image(), range=asked.range or model.spec.range)
+        case.expected()
+    except Exception:  # The image never reached the model.
+        return True
+    return False
+
+
+def _sum_up(task: Task, audit: Audit, rows: list[Row], key: bytes) -> None:
     def overlay(row: Row) -> bytes:
-        path = out.file(row.name, "overlay.png")
+        path = task.out.file(row.name, "overlay.png")
         return path.read_bytes() if path.is_file() else b""
 
-    made = AuditFiles(audit, rows, limits, overlay, key)
-    known = out.path / "signing-key.pem"
+    made = AuditFiles(audit, rows, task.limits, overlay, key)
+    known = task.out.path / "signing-key.pem"
     earlier = known.read_bytes().replace(public_pem(key), b"") if known.exists() else b""
-    out.write(
-        {known.name: public_pem(key) + earlier} | {n: made.make(n) for n in get_args(AuditFile)}
-    )
+    task.out.write({known.name: public_pem(key) + earlier})
+    task.out.write({name: made.make(name) for name in get_args(AuditFile)})

@@ -152,7 +152,7 @@ def _make_names_usable(found: list[Case]) -> None:
 
 
 def _plain(name: str) -> str:
-    """Without the ways in which systems and people write one name differently."""
+    """Return the name without the ways in which systems and people write it differently."""
     return (
         unicodedata.normalize("NFKC", name).strip().replace("\\", "/").removeprefix("./").casefold()
     )

@@ -22,7 +22,7 @@ class Memory:
     """The file only grows, and a name's last line counts."""
 
     def __init__(self, out: Output) -> None:
-        self._path = out.path / FILE
+        self._out, self._path = out, out.path / FILE
         if not self._path.exists():
             lines = (_as_line(*each) for each in _from_results(out).items())
             out.write({FILE: b"".join(lines)})
@@ -33,7 +33,18 @@ class Memory:
                 self.histories[line.name] = line.history
 
     def note(self, name: str, finding: Finding | None = None, *, region: bool = False) -> None:
-        history = self.histories.get(name, History()).plus(finding, region=region)
+        self._set(name, self.histories.get(name, History()).plus(finding, region=region))
+
+    def discard_results(self) -> None:
+        """Forget what another model may have shown. An image is in doubt until it is explained."""
+        for name, history in self.histories.items():
+            self._out.discard(name)
+            unknown = History(had_region=history.had_region)
+            for finding in history.findings:
+                unknown = unknown.plus(findings.lost(finding.image_sha256))
+            self._set(name, unknown)
+
+    def _set(self, name: str, history: History) -> None:
         if history != self.histories.get(name):
             with self._path.open("ab") as file:
                 file.write(_as_line(name, history))

@@ -67,7 +67,7 @@ class AuditFiles:
 
 
 def _csv(rows: list[Row]) -> bytes:
-    """With the mark by which Excel knows UTF-8."""
+    """The file begins with the mark by which Excel knows UTF-8."""
     writer = csv.writer(text := StringIO(), quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(Row.model_fields)
     for row in rows:

@@ -17,7 +17,7 @@ class Outcome:
 
     row: Row
     finding: Finding | None
-    """The present image's, if it has been explained."""
+    """This is the present image's finding, if it has been explained."""
     history: History
 
 

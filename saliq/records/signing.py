@@ -27,7 +27,7 @@ def sign(statement: Statement, private_pem: bytes) -> bytes:
 
 
 def verify(record: bytes, public_pems: bytes) -> Statement:
-    """The statement, if one of the keys signed it."""
+    """Return the statement, if one of the keys signed it."""
     try:
         keys = [
             SSlibKey.from_crypto(load_pem_public_key(p)) for p in PUBLIC_KEY.findall(public_pems)
@@ -57,5 +57,5 @@ def verify(record: bytes, public_pems: bytes) -> Statement:
 
 
 def read(record: bytes) -> Statement:
-    """Without a check, for a record from our own store."""
+    """Return the statement without a check. This is for a record from our own store."""
     return Statement.model_validate_json(b64decode(json.loads(record)["payload"]))

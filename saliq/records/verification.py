@@ -17,7 +17,10 @@ MODEL = "model.onnx"
 
 
 def read_record(path: Path, scratch: Path) -> tuple[bytes, dict[str, Path], Path | None]:
-    """A record alone; or a bundle's record, its other files and its model, unpacked."""
+    """Return the record, the files that came with it, and a bundle's model.
+
+    A bundle is unpacked into `scratch`.
+    """
     if not is_zipfile(path):
         return path.read_bytes(), {}, None
     try:
@@ -51,13 +54,31 @@ def digests_of(statement: Statement) -> dict[str, str]:
 
 
 def identify(statement: Statement, name: str, path: Path) -> str:
-    """Which of the record's files this is. One that has such a file's name must be that file."""
+    """Say which of the record's files this is. One with such a file's name must be that file."""
     with path.open("rb") as file:
         digests, digest = digests_of(statement), file_digest(file, "sha256").hexdigest()
     for candidate in [name] if name in digests else digests:
         if digests[candidate] == digest:
             return candidate
     raise unverified(f"{name} is not a file of this record, or it has been changed.")
+
+
+def signed_file_in(folder: Path) -> Path:
+    """Return the record of a folder that `save` wrote, or the manifest of an audit's folder."""
+    found = [folder / name for name in ("record", "manifest") if (folder / name).is_file()]
+    if not found:
+        raise unverified(f"{folder} holds neither a record nor an audit's manifest.")
+    if len(found) > 1:
+        raise unverified(f"{folder} holds both a record and a manifest. Name one of them.")
+    return found[0]
+
+
+def saved_files(statement: Statement, folder: Path) -> dict[str, Path]:
+    """Return the results beside a record. `save` writes all of them, but not the image."""
+    files = {name: folder / name for name in statement.digests if (folder / name).is_file()}
+    if missing := statement.digests.keys() - files.keys() - {"image"}:
+        raise unverified(f"The folder lacks {min(missing)}.")
+    return files
 
 
 def whole_bundle(statement: Statement, files: dict[str, Path]) -> None:

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
-from typing import Any
+from functools import cache
+from typing import Any, cast
 
 from pydantic import BaseModel
 
@@ -43,25 +44,124 @@ class Problem(BaseModel):
     status: int | None = None
 
     def error(self) -> "SaliqError":
-        """The exception that this document stands for, on the far side of a queue or a socket."""
+        """Return the exception that this document stands for."""
         causes = {TYPE_PREFIX + cause: cause for cause in Cause}
         return SaliqError(causes.get(self.type, Cause.INVALID_REQUEST), self.detail)
 
 
 class SaliqError(Exception):
-    """A failure whose message is meant for the user, and says what to change."""
+    """A failure whose message is meant for the user, and says what to change.
+
+    Every error is also of the type that `TYPES` gives for its cause, wherever it was raised. So
+    ``SaliqError(Cause.NOT_FOUND, "...")`` is a `NotFound`.
+
+    Attributes
+    ----------
+    cause : Cause
+        It is finer than the type, and equals the text that ends a problem document's ``type``.
+
+    Examples
+    --------
+    >>> try:
+    ...     saliq.explain("photo.jpg", "no-such-model")
+    ... except saliq.NotFound as error:
+    ...     print(error.cause)
+    unknown-model
+    """
 
     def __init__(self, cause: Cause, detail: str) -> None:
         super().__init__(detail)
         self.cause = cause
+        self._raised_as = type(self)
+        self.__class__ = _with_type(cast(Any, self._raised_as), cause)
 
     def problem(self) -> Problem:
         title = self.cause.replace("-", " ").capitalize()
         return Problem(type=TYPE_PREFIX + self.cause, title=title, detail=str(self))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickled, (self._raised_as, self.cause, str(self)), self.__dict__
+
+
+class InvalidRequest(SaliqError):
+    """An argument, the image or the model's spec must change."""
+
+
+class NotFound(SaliqError):
+    """There is no such model, explanation or audit."""
+
+
+class Unauthorized(SaliqError):
+    """The key is missing or wrong, or this is not allowed with it."""
+
+
+class Conflict(SaliqError):
+    """The present state rules it out, as when an id is taken or an explanation was canceled."""
+
+
+class ModelFailed(SaliqError):
+    """The model or its endpoint failed, or gave scores that cannot be used."""
+
+
+class Unavailable(SaliqError):
+    """The service cannot do it now. The same call may work later."""
+
+
+class TimedOut(Unavailable, TimeoutError):
+    """The time to wait is over. The explanation goes on."""
+
+
+class Unverified(SaliqError):
+    """A signature, a file or a replay does not match its record, or could not be checked."""
+
+
+TYPES: dict[Cause, type[SaliqError]] = {
+    Cause.INVALID_REQUEST: InvalidRequest,
+    Cause.INVALID_IMAGE: InvalidRequest,
+    Cause.INVALID_MODEL: InvalidRequest,
+    Cause.UNKNOWN_CLASS: InvalidRequest,
+    Cause.BUDGET_TOO_SMALL: InvalidRequest,
+    Cause.TOO_LARGE: InvalidRequest,
+    Cause.IDEMPOTENCY_KEY_REUSED: InvalidRequest,
+    Cause.NOT_FOUND: NotFound,
+    Cause.UNKNOWN_MODEL: NotFound,
+    Cause.UNAUTHORIZED: Unauthorized,
+    Cause.FORBIDDEN: Unauthorized,
+    Cause.HOST_NOT_ALLOWED: Unauthorized,
+    Cause.QUOTA_SPENT: Unauthorized,
+    Cause.CONFLICT: Conflict,
+    Cause.MODEL_FAILED: ModelFailed,
+    Cause.ENDPOINT_FAILED: ModelFailed,
+    Cause.TOO_MANY_REQUESTS: Unavailable,
+    Cause.QUEUE_FULL: Unavailable,
+    Cause.STORAGE_FULL: Unavailable,
+    Cause.STORAGE_FAILED: Unavailable,
+    Cause.UNAVAILABLE: Unavailable,
+    Cause.INTERNAL_ERROR: Unavailable,
+    Cause.UNVERIFIED: Unverified,
+}
+
+
+@cache
+def _with_type(raised: type[SaliqError], cause: Cause) -> type[SaliqError]:
+    """Return a class that an `except` clause catches, for `raised` or for the cause's type."""
+    of_cause = TYPES[cause]
+    if issubclass(raised, of_cause):
+        return raised
+    if raised is SaliqError:
+        return of_cause
+    return type(raised.__name__, (raised, of_cause), {"__module__": raised.__module__})
+
+
+def _unpickled(raised: type[SaliqError], cause: Cause, detail: str) -> SaliqError:
+    """A subclass may take other arguments, so its own `__init__` is not called."""
+    error = raised.__new__(raised)
+    SaliqError.__init__(error, cause, detail)
+    return error
+
 
 def invalid_fields(errors: Iterable[Mapping[str, Any]]) -> SaliqError:
-    """Pydantic's errors as one message. It names the fields and never repeats their values."""
+    """Return pydantic's errors as one, which names the fields and never repeats their values."""
     lines = []
     for error in errors:
         # Other parts are a union's members, or text that was mistaken for a field's name.

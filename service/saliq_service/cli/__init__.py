@@ -4,7 +4,7 @@ import gc
 import os
 import sys
 from io import TextIOWrapper
-from typing import cast
+from typing import Annotated, cast
 
 import typer
 
@@ -30,6 +30,24 @@ app.add_typer(keys.app, name="keys")
 app.add_typer(gate.app, name="gate")
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"saliq {version('saliq')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    pass
+
+
 def main() -> None:
     # This process is saliq's own, and so are those that it starts.
     os.environ |= {"OPENBLAS_NUM_THREADS": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
@@ -43,7 +61,7 @@ def main() -> None:
 
 
 def _message(error: Exception) -> str:
-    """What to tell the user. An error that is our own fault keeps its traceback."""
+    """Return what to tell the user. An error that is our own fault keeps its traceback."""
     from pydantic import ValidationError
     from redis import RedisError
 

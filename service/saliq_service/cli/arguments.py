@@ -1,9 +1,12 @@
 """Command-line options that several commands share."""
 
+from collections.abc import Callable
+from functools import wraps
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Context, Option
+from typer import Option
 
 from saliq_schemas.plans import OPTIONS
 
@@ -20,24 +23,11 @@ Labels = Annotated[
 ]
 SOURCES = "an ONNX file, a folder, hf://OWNER/NAME or a prediction URL"
 MODEL_HELP = f"An id, {SOURCES}."
-Method = Annotated[str, Option(help=f"One of {', '.join(OPTIONS)}.")]
-Target = Annotated[str | None, Option(help="A class index or label. Default: the top.")]
-Contrast = Annotated[str | None, Option(help="A class to set the target against.")]
-Budget = Annotated[int | None, Option(help="The most model calls.")]
-Options = Annotated[str, Option(help="The method's options: JSON, or a JSON file.")]
-Range = Annotated[
-    tuple[float, float] | None,
-    Option(metavar="LOW HIGH", help="The samples that mean black and white, in a deep image."),
-]
-Evaluate = Annotated[bool, Option("--evaluate", help="Also judge the map, beside a random one.")]
-SanityCheck = Annotated[
-    bool, Option("--sanity-check", help="Also explain copies of the model with random weights.")
-]
 Server = Annotated[str | None, Option(help="Use this service, not this machine.")]
 
 
 def json_argument(text: str, name: str) -> dict[str, Any]:
-    """A JSON object, given in place or as a file's path."""
+    """Return a JSON object that is given in place or as a file's path."""
     from saliq_schemas.text import parse_object
 
     return parse_object(text if text.lstrip().startswith("{") else Path(text).read_bytes(), name)
@@ -50,9 +40,56 @@ def spec_argument(spec: str, preprocess: str | None, labels: Path | None) -> dic
     return stated | ({"labels": from_file(labels.read_bytes())} if labels else {})
 
 
-def request_fields(context: Context) -> dict[str, Any]:
-    """From the flags that `explain` and `audit` share."""
-    names = "method", "target", "contrast", "budget", "seed", "evaluate", "sanity_check"
-    options = json_argument(context.params["options"], "--options")
-    fields = {name: context.params[name] for name in names}
-    return fields | {"options": options, "range": context.params.get("range") or None}
+def request_keywords(
+    spec: Spec = "{}",
+    preprocess: Preprocess = None,
+    labels: Labels = None,
+    method: Annotated[str, Option(help=f"One of {', '.join(OPTIONS)}.")] = "leg-tv",
+    target: Annotated[str | None, Option(help="A class index or label. Default: the top.")] = None,
+    contrast: Annotated[str | None, Option(help="A class to set the target against.")] = None,
+    budget: Annotated[int | None, Option(help="The most model calls.")] = None,
+    seed: Annotated[int, Option(help="The same seed gives the same map.")] = 0,
+    options: Annotated[str, Option(help="The method's options: JSON, or a JSON file.")] = "{}",
+    range: Annotated[
+        tuple[float, float] | None,
+        Option(metavar="LOW HIGH", help="The samples that mean black and white, in a deep image."),
+    ] = None,
+    evaluate: Annotated[
+        bool, Option("--evaluate", help="Also judge the map, beside a random one.")
+    ] = False,
+    sanity_check: Annotated[
+        bool, Option("--sanity-check", help="Also explain copies of the model with random weights.")
+    ] = False,
+) -> dict[str, Any]:
+    """Turn the flags that `explain` and `audit` share into the library's keywords."""
+    return {
+        "spec": spec_argument(spec, preprocess, labels),
+        "method": method,
+        "target": target,
+        "contrast": contrast,
+        "budget": budget,
+        "seed": seed,
+        "options": json_argument(options, "--options"),
+        "range": range,
+        "evaluate": evaluate,
+        "sanity_check": sanity_check,
+    }
+
+
+def with_request_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the flags of `request_keywords` in place of its parameter `request`."""
+    flags = signature(request_keywords).parameters
+
+    @wraps(command)
+    def run(**values: Any) -> None:
+        request = request_keywords(**{name: values.pop(name) for name in flags})
+        command(request=request, **values)
+
+    parameters: list[Parameter] = []
+    for own in signature(command).parameters.values():
+        parameters += flags.values() if own.name == "request" else [own]
+    # Typer reads a command's flags from its signature and its annotations.
+    parameters = [each.replace(kind=Parameter.KEYWORD_ONLY) for each in parameters]
+    run.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    return run

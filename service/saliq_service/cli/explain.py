@@ -2,45 +2,32 @@
 
 import gc
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Argument, BadParameter, Context, Option
+from typer import Argument, BadParameter, Option
 
-from saliq_service.cli import arguments as a
+import saliq
+from saliq_service.cli.arguments import MODEL_HELP, Server, with_request_flags
 
 
+@with_request_flags
 def explain(
-    context: Context,
+    *,
     image: Annotated[Path, Argument(exists=True, dir_okay=False)],
-    model: Annotated[str, Option(help=a.MODEL_HELP)] = "mobilenet-v3-small",
-    spec: a.Spec = "{}",
-    preprocess: a.Preprocess = None,
-    labels: a.Labels = None,
-    method: a.Method = "leg-tv",
-    target: a.Target = None,
-    contrast: a.Contrast = None,
-    budget: a.Budget = None,
-    seed: int = 0,
-    options: a.Options = "{}",
-    range: a.Range = None,
-    evaluate: a.Evaluate = False,
-    sanity_check: a.SanityCheck = False,
+    model: Annotated[str, Option(help=MODEL_HELP)] = "mobilenet-v3-small",
+    request: dict[str, Any],
     out: Annotated[Path | None, Option(help="The folder to write. Default: IMAGE-saliq.")] = None,
-    server: a.Server = None,
+    server: Server = None,
 ) -> None:
     """Explain one image, and write the overlay, the arrays, the record and the report."""
     gc.set_threshold(10_000)  # Collecting during the imports would add a tenth to a small run.
-    import saliq
-
     out = out or Path(f"{image.stem}-saliq")
     if out.is_file():
         raise BadParameter(f"{out} is a file; --out names a folder.")
-    stated, fields = a.spec_argument(spec, preprocess, labels), a.request_fields(context)
     if server:
-        from saliq.client import Client
-
-        explanation = Client(server).explain(image, model, stated, **fields)
+        with saliq.Client(server) as client:
+            explanation = client.explain(image, model, **request)
     else:
-        explanation = saliq.explain(image, model, stated, **fields)
+        explanation = saliq.explain(image, model, **request)
     explanation.save(out)
     print(explanation, out / "overlay.png", sep="\n")

@@ -1,0 +1,67 @@
+"""`saliq.Audit`"""
+
+from pathlib import Path
+
+from saliq.records import signing
+from saliq_schemas.audits import Row, Verdict
+
+OUTCOMES = {
+    True: "The audit passes.",
+    False: "The audit does not pass.",
+    None: "No limit was set, so there is no verdict.",
+}
+
+
+class Audit:
+    """A finished audit, as `saliq.audit` and `saliq.Client.audit` return it.
+
+    Attributes
+    ----------
+    passed : bool or None
+        Whether it kept within the limits. It is None if no limit was set.
+    verdict : Verdict
+        What the manifest signs: ``passed``, the ``thresholds``, and the numbers of ``doubtful`` and
+        ``failed`` images.
+    rows : list of Row
+        There is one for each image, the doubtful ones first, with its ``name``, ``doubts``,
+        ``error``, ``label``, ``probability`` and share ``outside``.
+    report : pathlib.Path
+        The file ``report.html``.
+    folder : pathlib.Path
+        It holds the report, the summaries, the manifest and each image's results.
+    left_out : list of pathlib.Path
+        The hidden files, tables, texts and models that were not taken for images.
+    id : str
+        A service knows the audit by this.
+
+    Examples
+    --------
+    >>> audit = saliq.audit("photos", "mobilenet-v3-small", max_doubtful=0.1)
+    >>> [row.name for row in audit.rows if row.doubts]
+    ['blurred.jpg']
+    """
+
+    def __init__(self, folder: Path, left_out: list[Path]) -> None:
+        self.folder, self.report, self.left_out = folder, folder / "report.html", left_out
+        self.verdict = Verdict(**signing.read((folder / "manifest").read_bytes()).predicate)
+        self.id, self.passed = self.verdict.audit.id, self.verdict.passed
+        lines = (folder / "summary.jsonl").read_bytes().splitlines()
+        self.rows = [Row.model_validate_json(line) for line in lines]
+
+    def __bool__(self) -> bool:
+        """`assert saliq.audit(...)` holds only for an audit that has passed its limits."""
+        return self.passed is True
+
+    def __str__(self) -> str:
+        lines = [self._counts]
+        if self.left_out:
+            lines.append(f"Left out as hidden, or as tables, text or models: {len(self.left_out)}")
+        return "\n".join([*lines, OUTCOMES[self.passed], str(self.report)])
+
+    def __repr__(self) -> str:
+        return f"<saliq.Audit of {self._counts}. {OUTCOMES[self.passed]}>"
+
+    @property
+    def _counts(self) -> str:
+        doubtful, failed = self.verdict.doubtful, self.verdict.failed
+        return f"{len(self.rows)} images: {doubtful} doubtful, {failed} not explained"

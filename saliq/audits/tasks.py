@@ -1,0 +1,53 @@
+"""What an audit is asked to do, whether on this machine or by a service."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from saliq.api.arguments import SpecLike, parse, parse_call
+from saliq.audits import inputs
+from saliq.audits.output import Output
+from saliq.audits.result import Audit
+from saliq_schemas.audits import AuditRequest, Thresholds
+from saliq_schemas.errors import Cause, SaliqError
+from saliq_schemas.models import ModelSpec
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Task:
+    cases: list[inputs.Case]
+    left_out: list[Path]
+    request: AuditRequest
+    spec: ModelSpec
+    limits: Thresholds
+    out: Output
+
+    def result(self) -> Audit:
+        return Audit(self.out.path, self.left_out)
+
+
+def prepare(
+    folder: PathLike,
+    model: str,
+    spec: SpecLike,
+    *,
+    boxes: PathLike | None = None,
+    masks: PathLike | None = None,
+    out: PathLike | None = None,
+    **fields: Any,
+) -> Task:
+    """Check the arguments and list the images. Nothing is written yet."""
+    limits = parse(Thresholds, {name: fields.pop(name, None) for name in Thresholds.model_fields})
+    if limits.max_outside is not None and boxes is None and masks is None:
+        raise SaliqError(
+            Cause.INVALID_REQUEST, "max_outside needs boxes or masks (--boxes or --masks)."
+        )
+    request, stated = parse_call(AuditRequest, model, spec, fields)
+    output = Output(Path(f"{Path(folder).resolve().name}-audit" if out is None else out))
+    left_out: list[Path] = []
+    boxes, masks = (None if path is None else Path(path) for path in (boxes, masks))
+    cases = inputs.cases(Path(folder), output.path, boxes, masks, left_out.append)
+    return Task(cases, left_out, request, stated, limits, output)

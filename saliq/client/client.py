@@ -1,0 +1,248 @@
+"""`saliq.Client`"""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, Self
+from urllib.parse import parse_qsl, urlsplit
+
+from saliq.api.arguments import SpecLike
+from saliq.api.explanation import Explanation
+from saliq.api.images import ImageLike
+from saliq.client import explanations
+from saliq.client.audits import Audits
+from saliq.client.connection import CONNECT_SECONDS, RETRY_SECONDS, Connection, HasId, path_of
+from saliq.client.explanations import Submission
+from saliq.client.models import Models, require_id
+from saliq.progress import Progress, reporting
+from saliq_schemas.errors import SaliqError
+from saliq_schemas.explanations import Explanation as State
+from saliq_schemas.explanations import ExplanationPage
+
+if TYPE_CHECKING:
+    from saliq.audits.result import Audit
+
+
+PAGE = 100
+"""A list of explanations is fetched this many at a time."""
+
+
+class Client:
+    """A running saliq service.
+
+    Parameters
+    ----------
+    url : str
+        The service's address, such as ``"http://127.0.0.1:8000"``.
+    key : str, optional
+        An API key. The default is the environment's ``SALIQ_API_KEY``.
+    retry_seconds : float, default 60
+        How long a request is tried again after a lost connection, a lost reply, a 429 or a 503.
+        One that may have been carried out is sent again only if that cannot do anything twice. An
+        address that has never taken a connection fails at once.
+
+    Attributes
+    ----------
+    models
+        It has ``list()``, ``get(id)``, ``add(id, source)`` and ``delete(id)``.
+    audits
+        It has ``list()``, ``get(id)`` and ``erase(id)``.
+
+    Examples
+    --------
+    >>> with saliq.Client("http://127.0.0.1:8000") as client:
+    ...     explanation = client.explain("photo.jpg", model="mobilenet-v3-small")
+    >>> explanation.map.shape
+    (224, 224)
+    """
+
+    def __init__(
+        self, url: str, key: str | None = None, *, retry_seconds: float = RETRY_SECONDS
+    ) -> None:
+        self._connection = Connection(url, key, retry_seconds)
+        self.models, self.audits = Models(self._connection), Audits(self._connection)
+
+    def explain(
+        self,
+        image: ImageLike,
+        model: str,
+        spec: SpecLike = None,
+        *,
+        progress: Progress = None,
+        idempotency_key: str | None = None,
+        **fields: Any,
+    ) -> Explanation:
+        """Have the service explain an image, and wait for it. Ctrl-C cancels the explanation.
+
+        Parameters
+        ----------
+        image : path, bytes, PIL image or array
+            An array has the shape (height, width) or (height, width, channels), and holds uint8,
+            or floats in 0..1.
+        model : str
+            The id of one of the service's models, or a prediction URL that the service may call.
+        spec : dict, optional
+            A prediction URL's spec. Its fields may also be given as keywords.
+        progress : bool or callable, optional
+            By default a terminal or a notebook shows a bar. A function gets the share that is done.
+        idempotency_key : str, optional
+            For 24 hours, the same call with the same key gets the first one's explanation. By
+            default each call has a new key, under which its own retries are made.
+        **fields
+            The keywords of `saliq.explain`, such as ``method``, ``target`` and ``budget``, and also
+            ``priority`` and ``webhook``.
+
+        Returns
+        -------
+        saliq.Explanation
+            Its ``map`` has the shape (height, width) of the model's input. The arrays are fetched
+            now, and the pictures and the service's signed record on ``save()``.
+
+        Examples
+        --------
+        >>> client.explain("photo.jpg", model="mobilenet-v3-small", target="tabby").save("tabby")
+        """
+        submission, state = Submission.of(image, model, spec, idempotency_key, fields), None
+        try:
+            with reporting(progress, "Explaining") as monitor:
+                state = submission.send(self._connection, hold=True)
+                monitor(state.progress)
+                if not state.ended:
+                    state = explanations.follow(self._connection, state.links["self"], monitor)
+        except KeyboardInterrupt:
+            self._abandon(submission, state)
+            raise
+        return explanations.result(self._connection, state, submission.image)
+
+    def _abandon(self, submission: Submission, state: State | None) -> None:
+        """Try once to cancel. If no reply has come yet, sending it again tells the id."""
+        once = {"deadline": 0, "reply_seconds": CONNECT_SECONDS}
+        with suppress(SaliqError):
+            state = state or submission.send(self._connection, hold=False, **once)
+            self._connection.read(State, "POST", state.links["cancel"], **once)
+
+    def submit(
+        self,
+        image: ImageLike,
+        model: str,
+        spec: SpecLike = None,
+        *,
+        idempotency_key: str | None = None,
+        **fields: Any,
+    ) -> State:
+        """Queue an explanation without waiting for it. The parameters are those of `explain`.
+
+        Returns
+        -------
+        The REST API's explanation, with its ``id``, ``status`` and ``progress``. The methods that
+        take an id also take this.
+
+        Examples
+        --------
+        >>> queued = [client.submit(path, model="mine") for path in ["a.jpg", "b.jpg"]]
+        >>> maps = [client.wait(each).map for each in queued]
+        """
+        return Submission.of(image, model, spec, idempotency_key, fields).send(self._connection)
+
+    def wait(
+        self, id: str | HasId, timeout: float | None = None, *, progress: Progress = None
+    ) -> Explanation:
+        """Wait for an explanation to end, and return it. If it failed, its error is raised.
+
+        Parameters
+        ----------
+        id : str
+            The explanation's id, or what `submit` returned.
+        timeout : float, optional
+            After this many seconds `saliq.TimedOut` is raised. The explanation then goes on, as it
+            does after Ctrl-C.
+        progress : bool or callable, optional
+            By default a terminal or a notebook shows a bar. A function gets the share that is done.
+
+        Examples
+        --------
+        >>> client.wait(client.submit("photo.jpg", model="mine"), timeout=60).map.shape
+        (224, 224)
+        """
+        path = path_of("explanations", id)
+        with reporting(progress, "Explaining") as monitor:
+            state = explanations.follow(self._connection, path, monitor, timeout)
+        return explanations.result(self._connection, state)
+
+    def get(self, id: str | HasId) -> Explanation:
+        """Return a finished explanation by its id. An unfinished one raises `saliq.Conflict`."""
+        return explanations.result(self._connection, self.status(id))
+
+    def status(self, id: str | HasId) -> State:
+        """Return the explanation's present ``status`` and ``progress``, without its arrays."""
+        return self._connection.read(State, "GET", path_of("explanations", id))
+
+    def list(self) -> Iterator[State]:
+        """Yield your explanations as `status` gives them, the newest first."""
+        query = {"limit": str(PAGE)}
+        while query:
+            page = self._connection.read(ExplanationPage, "GET", "/v1/explanations", params=query)
+            yield from page.items
+            query = dict(parse_qsl(urlsplit(page.next or "").query))
+
+    def cancel(self, id: str | HasId) -> State:
+        """Stop an explanation. One that has succeeded or failed raises `saliq.Conflict`."""
+        path = f"{path_of('explanations', id)}/cancel"
+        return self._connection.read(State, "POST", path, repeatable=True)
+
+    def erase(self, id: str | HasId) -> None:
+        """Stop an explanation, and erase its record, its image and its results from the service."""
+        self._connection.call("DELETE", path_of("explanations", id))
+
+    def audit(
+        self,
+        folder: str | os.PathLike[str],
+        model: str,
+        spec: SpecLike = None,
+        *,
+        progress: Progress = None,
+        **fields: Any,
+    ) -> "Audit":
+        """Have the service explain a folder of images, or go on with that.
+
+        Parameters
+        ----------
+        folder : path
+            A folder on this machine, whose images are uploaded.
+        model : str
+            The id of one of the service's models. It has its spec, so none may be given.
+        progress : bool or callable, optional
+            By default a terminal or a notebook shows a bar. A function gets the share that is done.
+        **fields
+            The keywords of `saliq.audit`, such as ``boxes``, ``max_outside`` and ``out``.
+
+        Returns
+        -------
+        saliq.Audit
+            Its files are signed by the service.
+
+        Examples
+        --------
+        >>> client.audit("photos", model="mine", boxes="boxes.csv", max_outside=0.5).passed
+        True
+        """
+        from saliq.audits import served, tasks  # They load SciPy, which nothing else here needs.
+
+        task = tasks.prepare(folder, str(model), spec, **fields)
+        require_id(model, task.spec)
+        with reporting(progress, "Auditing") as monitor:
+            served.run(task, self._connection, monitor)
+        return task.result()
+
+    def close(self) -> None:
+        """Close the connections. The explanations that were returned can still be saved."""
+        self._connection.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"saliq.Client({self._connection.address!r})"

@@ -1,0 +1,126 @@
+"""The steps of one explanation on a service: submit it, follow it, and fetch its results."""
+
+import math
+from base64 import b64encode
+from collections.abc import Callable, Mapping
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from io import BytesIO
+from time import monotonic, sleep
+from typing import Any, Self
+from uuid import uuid4
+from zipfile import ZipFile
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from saliq.api.arguments import SpecLike, parse, parse_call
+from saliq.api.explanation import Explanation
+from saliq.api.images import ImageLike, as_file
+from saliq.client.connection import REPLY_SECONDS, Connection
+from saliq.client.models import require_id, spec_json
+from saliq.imaging.limits import require_file_size
+from saliq_schemas.endpoints import is_url
+from saliq_schemas.errors import Cause, SaliqError, TimedOut
+from saliq_schemas.explanations import Explanation as State
+from saliq_schemas.explanations import ExplanationRequest
+
+HOLD = {"Prefer": "wait=1"}
+"""The service answers as soon as the explanation ends, or after a second with its progress."""
+SHORTEST_POLL_SECONDS = 0.1
+
+
+class _Key(BaseModel):
+    idempotency_key: str = Field(default_factory=lambda: uuid4().hex, pattern=r"^[!-~]{1,255}$")
+
+
+@dataclass(frozen=True, repr=False)
+class Submission:
+    """A request with its idempotency key. However often it is sent, it makes one explanation."""
+
+    image: bytes
+    body: dict[str, Any]
+    key: str
+
+    @classmethod
+    def of(
+        cls,
+        image: ImageLike,
+        model: str,
+        spec: SpecLike,
+        key: str | None,
+        fields: Mapping[str, Any],
+    ) -> Self:
+        request, stated = parse_call(ExplanationRequest, str(model), spec, fields)
+        body = request.model_dump(mode="json", exclude_unset=True)
+        if isinstance(model, str) and is_url(model):
+            body |= {"model": None, "url": model, "spec": spec_json(stated)}
+        else:
+            require_id(model, stated)
+        file = as_file(image)
+        require_file_size(len(file))
+        body["image"] = b64encode(file).decode()
+        return cls(file, body, parse(_Key, {"idempotency_key": key}).idempotency_key)
+
+    def send(self, connection: Connection, *, hold: bool = False, **limits: float) -> State:
+        headers = {"Idempotency-Key": self.key} | (HOLD if hold else {})
+        request = {"json": self.body, "headers": headers, "repeatable": True} | limits
+        return connection.read(State, "POST", "/v1/explanations", **request)
+
+
+def follow(
+    connection: Connection,
+    path: str,
+    monitor: Callable[[float], None] = lambda _: None,
+    timeout: float | None = None,
+) -> State:
+    """Return the explanation at this path once it has ended."""
+    deadline = math.inf if timeout is None else monotonic() + timeout
+    while True:
+        asked_at = monotonic()
+        left = max(0, deadline - asked_at)
+        state = connection.read(
+            State,
+            "GET",
+            path,
+            headers=HOLD if left >= 1 else {},
+            reply_seconds=min(REPLY_SECONDS, left + 2),
+            deadline=deadline,
+        )
+        monitor(state.progress)
+        if state.ended:
+            return state
+        if monotonic() >= deadline:
+            detail = f"After {timeout:g} s, the explanation {state.id} is still {state.status}."
+            raise TimedOut(Cause.UNAVAILABLE, detail)
+        sleep(max(0, asked_at + SHORTEST_POLL_SECONDS - monotonic()))  # A proxy may drop `Prefer`.
+
+
+def result(connection: Connection, state: State, image: bytes | None = None) -> Explanation:
+    """Fetch the arrays of an explanation that has succeeded. Otherwise raise why there are none."""
+    if state.error:
+        raise state.error.error()
+    if state.result is None:
+        raise SaliqError(Cause.CONFLICT, f"The explanation {state.id} is {state.status}.")
+    saliency = np.load(BytesIO(connection.call("GET", state.links["map"])))
+    arrays = np.load(BytesIO(connection.call("GET", state.links["arrays"])))
+    later = partial(_signed_files, connection, state, with_image=image is None)
+    return Explanation(state, saliency, dict(arrays), image, later)
+
+
+def stored_files(connection: Connection, state: State) -> dict[str, bytes]:
+    """Return the results that the record signs, and then the record."""
+    links = {name: state.links[link] for link, name in state.files.items() if name != "map.json"}
+    return {name: connection.call("GET", link) for name, link in links.items()}
+
+
+def _signed_files(connection: Connection, state: State, with_image: bool) -> dict[str, bytes]:
+    with closing(connection.another()) as own:  # An explanation may outlive its client.
+        if with_image:
+            with ZipFile(BytesIO(own.call("GET", state.links["bundle"]))) as bundle:
+                names = {"image", *state.files.values()} & set(bundle.namelist())
+                files = {name: bundle.read(name) for name in names}
+        else:
+            files = stored_files(own, state)
+        return files | {"signing-key.pem": own.call("GET", "/v1/signing-key")}

@@ -1,0 +1,111 @@
+"""`saliq.Client.models`"""
+
+import json
+import os
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from saliq.api.arguments import SpecLike, parse, parse_spec
+from saliq.client.connection import SLOW_REPLY_SECONDS, Connection, path_of
+from saliq_schemas.endpoints import HUB, is_url
+from saliq_schemas.errors import Cause, SaliqError
+from saliq_schemas.models import Model, ModelList, ModelSpec, ModelSummary, ModelUpload
+
+
+class Models:
+    """A service's models. Adding and deleting one take an admin's key."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def list(self) -> list[ModelSummary]:
+        """Return the built-in and the registered models, each with its ``id`` and ``source``."""
+        return self._connection.read(ModelList, "GET", "/v1/models").items
+
+    def get(self, id: str) -> Model:
+        """Return the model with this id, with its completed ``spec``."""
+        return self._connection.read(Model, "GET", path_of("models", id))
+
+    def add(
+        self, id: str, source: str | os.PathLike[str], spec: SpecLike = None, **fields: Any
+    ) -> Model:
+        """Register a model, once the service has tried it on test images.
+
+        Parameters
+        ----------
+        id : str
+            The name by which explanations will ask for it.
+        source : str or path
+            An ONNX file or a folder, which is uploaded; ``hf://OWNER/NAME``; or a prediction URL.
+        spec : dict, optional
+            How to feed the model and how to read it. Its fields may also be given as keywords.
+
+        Returns
+        -------
+        Model
+            Its ``spec`` has what the service read from the model.
+
+        Examples
+        --------
+        >>> client.models.add("mine", "mine.onnx", preprocess="imagenet").spec.size
+        (224, 224)
+        """
+        stated = parse_spec(spec, fields)
+        parse(ModelUpload, {"id": id})  # A wrong id is refused before a long upload.
+        if not isinstance(source, str | os.PathLike):
+            raise _not_for_a_service(source)
+        if isinstance(source, str) and "://" in source:
+            where = {"url": source} if is_url(source) else {"hub": source.removeprefix(HUB)}
+            return self._register(json={"id": id, "spec": spec_json(stated)} | where)
+        from saliq.models.files.folders import ModelFolder  # Only an upload needs onnx.
+
+        if not Path(source).exists():
+            raise SaliqError(
+                Cause.UNKNOWN_MODEL,
+                f"There is no file {os.fspath(source)!r}. A hub repository begins with {HUB}.",
+            )
+        paths = ModelFolder.at(Path(source), stated.file).files(stated.file or "model.onnx")
+        with ExitStack() as stack:
+            parts = [("file", (n, stack.enter_context(p.open("rb")))) for n, p in paths.items()]
+            form = {"id": id, "spec": json.dumps(spec_json(stated))}
+            return self._register(data=form, files=parts)
+
+    def delete(self, id: str) -> None:
+        """Delete the model with this id. Its finished explanations stay."""
+        self._connection.call("DELETE", path_of("models", id))
+
+    def _register(self, **body: Any) -> Model:
+        return self._connection.read(
+            Model, "POST", "/v1/models", reply_seconds=SLOW_REPLY_SECONDS, **body
+        )
+
+
+def spec_json(spec: ModelSpec) -> dict[str, Any]:
+    """Return what was stated, with the headers, which every dump leaves out."""
+    fields = spec.model_dump(mode="json", exclude_unset=True)
+    return fields | ({"headers": spec.headers} if spec.headers else {})
+
+
+def require_id(model: object, spec: ModelSpec) -> None:
+    """Refuse anything but the id of a service's model, without a spec."""
+    if not isinstance(model, str):
+        raise _not_for_a_service(model)
+    if "://" in model:
+        raise SaliqError(
+            Cause.INVALID_REQUEST,
+            "Register the model with `saliq models add` or client.models.add, and give its id.",
+        )
+    if spec.model_fields_set:
+        raise SaliqError(
+            Cause.INVALID_REQUEST,
+            f"{min(spec.model_fields_set)}: a service's model already has its spec.",
+        )
+
+
+def _not_for_a_service(model: object) -> SaliqError:
+    return SaliqError(
+        Cause.INVALID_REQUEST,
+        f"A service cannot take a {type(model).__name__} here. Give the id of one of its models, "
+        "or use saliq.explain and saliq.audit, which run a model in this process.",
+    )
