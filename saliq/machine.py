@@ -3,30 +3,31 @@
 import os
 import subprocess
 from contextlib import suppress
+from math import ceil
 from pathlib import Path
 
 import psutil
 
 
 def usable_cores() -> int:
-    """The cores that this process may use, within its affinity and its container's quota."""
+    """Count the cores that this process may use, within its affinity and its container's quota."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     with suppress(OSError, ValueError):
         quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
-        cores = min(cores or 1, -(-quota // period))
+        cores = min(cores or 1, ceil(quota / period))
     return cores or 1
 
 
 def memory_for_workers() -> int:
-    """In MiB: three quarters of the machine's, or of its container's."""
+    """Return three quarters of the machine's memory, or of its container's, in MiB."""
     total = psutil.virtual_memory().total
     with suppress(OSError, ValueError):
         total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return int(total * 0.75) >> 20
+    return int(total * 0.75) // 2**20
 
 
 def gpus() -> list[str]:
-    """As CUDA_VISIBLE_DEVICES names them."""
+    """List the GPUs, as CUDA_VISIBLE_DEVICES names them."""
     if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
         return [name for name in visible.split(",") if name not in ("", "-1")]
     with suppress(OSError, subprocess.SubprocessError):

@@ -15,7 +15,7 @@ from saliq_schemas.plans import Plan
 AnyPlan = TypeVar("AnyPlan", bound=Plan)
 
 REPEAT = 1
-"""The call that scores the original image again, after all that a plan's own budget covers."""
+"""This call scores the original image again, after all that a plan's own budget covers."""
 
 
 def canvas_of(spec: FullSpec) -> Canvas:
@@ -30,7 +30,7 @@ def canvas_of(spec: FullSpec) -> Canvas:
 
 
 def budgeted(request: AnyPlan, spec: FullSpec, probe_calls: int = 0) -> tuple[AnyPlan, Plan]:
-    """The request with its defaults filled in, and the plan for what is left of its budget.
+    """Return the request with its defaults, and the plan for what is left of its budget.
 
     The repeat of the original comes out of that budget, and so do any test images.
     """
@@ -56,7 +56,7 @@ def _too_small(small: BudgetTooSmall, budget: int, evaluate: bool, probe_calls: 
 
 
 def complete(plan: AnyPlan, spec: FullSpec) -> AnyPlan:
-    """The plan with its defaults filled in, unless it cannot work on this model."""
+    """Return the plan with its defaults filled in, or refuse it if it cannot work on this model."""
     if not spec.keeps_labels:
         named_classes(plan, spec)
     if plan.evaluate and spec.top_k is not None and spec.classes != 2:
@@ -66,21 +66,25 @@ def complete(plan: AnyPlan, spec: FullSpec) -> AnyPlan:
             "target's score after it has left them.",
         )
     done = METHODS[plan.method].complete(method_share(plan), canvas_of(spec))
-    budget = (done.budget or 0) + plan.evaluate * faithfulness.CALLS
+    budget = (done.budget or 0) + _evaluation_calls(plan)
     filled = {"budget": budget, "evaluate": plan.evaluate, "range": plan.range or spec.range}
     return cast(AnyPlan, done.model_copy(update=filled))
 
 
 def method_share(plan: Plan) -> Plan:
-    """The plan as its method sees it: without its evaluation, and the calls for that."""
-    budget = plan.budget and max(1, plan.budget - plan.evaluate * faithfulness.CALLS)
+    """Return the plan as its method sees it, without the evaluation and the calls for that."""
+    budget = max(1, plan.budget - _evaluation_calls(plan)) if plan.budget else None
     return plan.model_copy(update={"budget": budget, "evaluate": False})
 
 
 def calls(plan: Plan, spec: FullSpec) -> int:
-    """All the model calls that a complete plan makes, with the repeat."""
+    """Count all the model calls that a complete plan makes, with the repeat."""
     own = METHODS[plan.method].calls(method_share(plan), canvas_of(spec))
-    return own + plan.evaluate * faithfulness.CALLS + REPEAT
+    return own + _evaluation_calls(plan) + REPEAT
+
+
+def _evaluation_calls(plan: Plan) -> int:
+    return faithfulness.CALLS if plan.evaluate else 0
 
 
 def estimate(aggregate: Aggregate, image: Pixels, plan: Plan, spec: FullSpec) -> Saliency:

@@ -22,7 +22,7 @@ TOP_SHARES = np.array([0.005, 0.01, 0.02, 0.05])
 
 
 def read_mask(file: bytes) -> Image.Image:
-    """White inside and black outside. Every label counts, but not a JPEG's specks."""
+    """Return a mask that is white inside. Every label counts, but a JPEG's specks do not."""
     levels = np.asarray(imaging.decode(file, background="black")).max(axis=2)
     labelled = np.count_nonzero(np.bincount(levels.ravel())) <= MOST_LABELS
     inner = levels > (0 if labelled else levels.max() // 2)
@@ -32,7 +32,7 @@ def read_mask(file: bytes) -> Image.Image:
 def inside(
     expected: Expected, size: tuple[int, int], region: Region, shape: tuple[int, ...]
 ) -> Floats:
-    """For each pixel of a map that covers `region` of an image of `size`, its share inside."""
+    """Return each pixel's share inside, for a map that covers `region` of an image of `size`."""
     covered = np.zeros(shape)
     for x, y, width, height in expected.boxes:
         if x >= size[0] or y >= size[1] or x + width <= 0 or y + height <= 0:
@@ -65,7 +65,7 @@ def measured_by(kind: MapKind) -> Literal["weight", "rank"]:
 
 
 def share_outside(saliency: Floats, kind: MapKind, covered: Floats) -> float | None:
-    """The result is None for a map that points nowhere."""
+    """Return the map's share outside the region, or None for a map that points nowhere."""
     if measured_by(kind) == "rank":
         return _top_pixels_outside(saliency, covered) if np.ptp(saliency) else None
     return _weight_outside(saliency, covered) if saliency.any() else None
@@ -103,6 +103,7 @@ def _top_pixels_outside(saliency: Floats, covered: Floats) -> float:
 
 
 def _overlap(start: float, length: float, extent: float, pixels: int) -> Floats:
+    """Return the share of each of a row of pixels that a stretch of it covers."""
     edges = np.arange(pixels + 1.0)
     return np.diff(edges.clip(start * pixels / extent, (start + length) * pixels / extent))
 

@@ -19,7 +19,7 @@ KEY_SHARES = np.concatenate([np.geomspace(0.002, 0.1, 16), np.linspace(0.1, 1, 2
 AREA_SHARES = np.linspace(0, 1, 33)
 CALLS = 2 * (len(get_args(Masking)) * len(KEY_SHARES) + 2 * len(AREA_SHARES))
 GREY = np.array([0.485, 0.456, 0.406], np.float32)[:, None, None]
-"""ImageNet's mean colour."""
+"""This is ImageNet's mean colour."""
 RANDOM_CELLS = 14
 
 MASKINGS: dict[Masking, Callable[[Pixels], Pixels]] = {
@@ -33,14 +33,15 @@ MASKINGS: dict[Masking, Callable[[Pixels], Pixels]] = {
 
 
 def evaluate(f: Objective, image: Pixels, saliency: Saliency) -> Evaluation:
-    """The random map is smooth, as real ones are: scattered pixels would be a different test."""
+    """Judge the map beside a random one.
+
+    The random map is smooth, as real ones are: scattered pixels would be a different test.
+    """
     cells = np.random.default_rng(2).standard_normal((RANDOM_CELLS, RANDOM_CELLS))
     chance = upsample(cells, (image.shape[1], image.shape[2]), smooth=True)
     references = {name: make(image) for name, make in MASKINGS.items()}
-    (ours, our_curves), (random, random_curves) = (
-        _judge(f, image, values, references | {"distance-100": _pushed(image, signed)})
-        for values, signed in ((saliency.map, saliency.signed), (chance, chance))
-    )
+    ours, our_curves = _judge(f, image, saliency.map, saliency.signed, references)
+    random, random_curves = _judge(f, image, chance, chance, references)
     curves = AllCurves(
         key_shares=KEY_SHARES.tolist(),
         area_shares=AREA_SHARES.tolist(),
@@ -51,8 +52,9 @@ def evaluate(f: Objective, image: Pixels, saliency: Saliency) -> Evaluation:
 
 
 def _judge(
-    f: Objective, image: Pixels, values: Floats, references: dict[Masking, Pixels]
+    f: Objective, image: Pixels, values: Floats, signed: Floats, references: dict[Masking, Pixels]
 ) -> tuple[Figures, Curves]:
+    references = references | {"distance-100": _pushed(image, signed)}
     rank = ranks(values)
     trials = [sweep(rank, KEY_SHARES, reference, image) for reference in references.values()]
     *masked, deletion, insertion = (s for _, s in f.stream(trials + area_sweeps(rank, image)))
@@ -74,7 +76,7 @@ def _judge(
 
 
 def sweep(rank: Floats, shares: Floats, top: Pixels, rest: Pixels) -> Trial:
-    """For each share, `top` in that many of the top pixels and `rest` in the others."""
+    """Return a trial that has, for each share, `top` in the top pixels and `rest` elsewhere."""
     placed = cache(lambda xp: xp.asarray(rank.astype(np.float32)))
 
     def chosen(share: Array, _: object, xp: Any) -> Array:
@@ -84,22 +86,23 @@ def sweep(rank: Floats, shares: Floats, top: Pixels, rest: Pixels) -> Trial:
 
 
 def area_sweeps(rank: Floats, image: Pixels) -> list[Trial]:
-    """Deletion to grey, and insertion into a blurred copy."""
+    """Return the trials for deletion to grey, and for insertion into a blurred copy."""
     grey = GREY if len(image) == len(GREY) else GREY.mean(axis=0, keepdims=True)
     return [sweep(rank, AREA_SHARES, grey, image), sweep(rank, AREA_SHARES, image, blur(image, 5))]
 
 
 def key_size(lead: Floats) -> float:
-    """From the target's lead at the first few of `KEY_SHARES`. 1 if it is never lost."""
+    """Return the first of `KEY_SHARES` at which the target has lost its lead, or else 1."""
     return float(KEY_SHARES[np.flatnonzero(lead < 0)].min(initial=1))
 
 
 def area(log_odds: Floats) -> float:
+    """Return the area under the probability, over `AREA_SHARES`."""
     return float(np.trapezoid(expit(log_odds), AREA_SHARES))
 
 
 def _pushed(image: Pixels, signed: Floats) -> Pixels:
-    """The paper's distance-100: each pixel moved 100 levels against its gradient.
+    """Return the paper's distance-100, which moves each pixel 100 levels against its gradient.
 
     Signed evidence is the gradient times the pixel's departure from the mean colour.
     """

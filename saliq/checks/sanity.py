@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
+from typing import Literal
 
 import numpy as np
 
@@ -26,7 +27,10 @@ def check(
     journal: Journal,
     monitor: Callable[[int, float], None],
 ) -> tuple[SanityCheck, dict[int, Floats]]:
-    """The verdict, and each stage's map. The plan names its target: the copies have others."""
+    """Return the verdict, and each stage's map by its number of random layers.
+
+    The plan must name its target, because the copies have other top classes.
+    """
     plan = planning.method_share(plan)
     maps, calls = {}, 0
     for stage, (layers, copy) in enumerate(copies, start=1):
@@ -47,16 +51,20 @@ def check(
         for layers, each in maps.items()
     ]
     alike = max(abs(stages[-1].likeness), stages[-1].magnitude_likeness) > MOST_LIKENESS
-    verdict = "inconclusive" if not np.ptp(original) else "failed" if alike else "passed"
+    verdict: Literal["passed", "failed", "inconclusive"] = "failed" if alike else "passed"
+    if not np.ptp(original):  # A flat map has nothing that could change.
+        verdict = "inconclusive"
     return SanityCheck(verdict=verdict, stages=stages, model_calls=calls), maps
 
 
 def _rank_correlation(a: Floats, b: Floats) -> float:
-    """A flat map is like no other."""
-    return float(np.corrcoef(_ranks(a), _ranks(b))[0, 1]) if np.ptp(a) and np.ptp(b) else 0.0
+    """Return Spearman's correlation. A flat map is like no other, and so gives 0."""
+    if not np.ptp(a) or not np.ptp(b):
+        return 0.0
+    return float(np.corrcoef(_ranks(a), _ranks(b))[0, 1])
 
 
 def _ranks(values: Floats) -> Floats:
-    """Ties share their mean rank. SciPy's would add half a second to every start."""
+    """Rank the values, with ties at their mean rank. SciPy's ranking is slow to import."""
     _, group, sizes = np.unique(values, return_inverse=True, return_counts=True)
     return np.asarray((sizes.cumsum() - sizes / 2)[group.ravel()])

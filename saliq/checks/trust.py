@@ -12,11 +12,12 @@ EVERY_FIGURE = "It beats a random map on every figure."
 
 
 def clear_cells(leg: Floats, standard_error: Floats) -> NDArray[np.bool_]:
-    """Those whose 95% interval leaves out zero."""
+    """Say for each cell whether its 95% interval leaves out zero."""
     return np.asarray(np.abs(leg) > 1.96 * standard_error)
 
 
 def trust(saliency: Saliency, evaluation: Evaluation | None) -> Trust:
+    """Say how the map stands against its error bars, and against a random map."""
     above = beats = None
     if "standard_error" in saliency.arrays:
         weight = np.abs(saliency.arrays["leg"])
@@ -36,7 +37,10 @@ def trust(saliency: Saliency, evaluation: Evaluation | None) -> Trust:
 
 
 def stored_summary(result: Result) -> str:
-    """Some stored records claim every figure, though the map lost under one of the maskings."""
+    """Return a stored result's summary, with its comparison worked out again.
+
+    Some stored records claim every figure, though the map lost under one of the maskings.
+    """
     summary = result.trust.summary if result.trust else ""
     if result.evaluation:
         return summary.replace(EVERY_FIGURE, _comparison(result.evaluation))

@@ -58,7 +58,7 @@ def _ppm(image: ImageFile.ImageFile, data: bytes) -> Samples | None:
 
 
 def _avif_or_heif(image: Image.Image, data: bytes, ranged: bool) -> Samples | None:
-    """Their decoders scale the declared depth well, unless there is a range or a dark picture."""
+    """Return None if the decoder's own scaling will do, as with no range and a bright picture."""
     bits = image.info.get("bit_depth", 8) if image.format == "HEIF" else _avif_bits(data)
     if bits <= 8:
         return None

@@ -46,7 +46,9 @@ def _levels(
     if not numbers.size:
         raise SaliqError(Cause.INVALID_IMAGE, "None of the image's samples is a number.")
     least, most = float(numbers.min()), float(numbers.max())
-    scale = Scale(*range, "as range states") if range else samples.declared or _whole(values)
+    scale: Scale | Window = samples.declared or _whole(values)
+    if range:
+        scale = Scale(*range, "as range states")
     if isinstance(scale, Window):
         levels = _rounded(values, scale.levels)
         hidden = least < most and _blank(levels, 255 * NEARLY_BLACK)
@@ -97,7 +99,7 @@ def _blank(levels: Array, margin: float) -> bool:
 
 
 def _whole(values: Array) -> Scale:
-    """The scale that samples of this type have when the file declares none."""
+    """Return the scale that samples of this type have when the file declares none."""
     if values.dtype.kind == "f":
         return Scale(0, 1, "as is usual for floating point")
     return Scale(0, np.iinfo(values.dtype).max)
@@ -123,7 +125,7 @@ def _doubt(values: Array, scale: Scale, least: float, most: float) -> str | None
 
 
 def _opacity(samples: Samples, alpha: Array, range: SampleRange | None) -> Array:
-    """Alpha has the colours' depth if it reaches their white, and else the whole of its type."""
+    """Return alpha in 8 bits. It has the colours' depth if it reaches their white."""
     whites = [range[1]] if range and samples.deep else []
     if isinstance(samples.declared, Scale):
         whites.append(samples.declared.high)

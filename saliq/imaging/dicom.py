@@ -18,7 +18,10 @@ PREAMBLE = 132
 
 
 def read(data: bytes) -> Samples:
-    """Grey samples come in the units of the file's rescale, which for CT are Hounsfield units."""
+    """Read the first frame. Grey samples come in the units of the file's rescale.
+
+    For CT, those are Hounsfield units.
+    """
     _require_small_when_inflated(data)
     file = dcmread(BytesIO(data))
     if not any(name in file for name in ("PixelData", "FloatPixelData", "DoubleFloatPixelData")):

@@ -26,6 +26,7 @@ PLUGIN = "saliq"
 
 
 def first_frame(file: Dataset) -> Array:
+    """Return the first frame's stored samples, in RGB if they have colour."""
     syntax = file.file_meta.TransferSyntaxUID
     if syntax in uid.UncompressedTransferSyntaxes:
         return pixels.pixel_array(file, index=0)
@@ -45,6 +46,7 @@ def is_available(syntax: str) -> bool:
 
 
 def decode_frame(stream: bytes, runner: DecodeRunner) -> bytes:
+    """Decode one frame for pydicom, and tell it through `runner` how the result is laid out."""
     syntax, count = runner.transfer_syntax, runner.rows * runner.columns * runner.samples_per_pixel
     if syntax == uid.RLELossless:
         runner.set_option("planar_configuration", 1)

@@ -13,7 +13,7 @@ Tag = ExifTags.Base
 
 
 def read(data: bytes, enough: int, *, ranged: bool) -> Image.Image | Samples:
-    """An image comes upright and in 8 bits, with `size` and `notes` in its `info`."""
+    """Return the raw samples, or an upright 8-bit image with `size` and `notes` in its `info`."""
     if data[128:132] == b"DICM":
         from saliq.imaging import dicom
 
@@ -38,14 +38,17 @@ def read(data: bytes, enough: int, *, ranged: bool) -> Image.Image | Samples:
 
 
 def _is_ordinary_tiff(image: Image.Image | None) -> bool:
-    """Pillow opens some other layouts too, but misreads them."""
+    """Say whether Pillow reads this TIFF rightly. It opens other layouts too, but misreads them."""
     if not isinstance(image, TiffImageFile):
         return False
     tags = image.tag_v2
     bits = max(tags.get(Tag.BitsPerSample, (1,)))
     unsigned = set(tags.get(Tag.SampleFormat, (1,))) == {1}
-    planar = tags.get(Tag.PlanarConfiguration) == 2 and image.mode in ("L", "LA", "RGB", "RGBA")
-    planar = planar and tags.get(Tag.PhotometricInterpretation) in (0, 1, 2)
+    planar = (
+        tags.get(Tag.PlanarConfiguration) == 2
+        and image.mode in ("L", "LA", "RGB", "RGBA")
+        and tags.get(Tag.PhotometricInterpretation) in (0, 1, 2)
+    )
     dark_palette = image.mode == "P" and max(tags[Tag.ColorMap]) < 256
     return bits <= 8 and unsigned and not planar and not dark_palette
 

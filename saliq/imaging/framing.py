@@ -11,21 +11,22 @@ from saliq_schemas.explanations import Region
 from saliq_schemas.models import InputSpec
 
 MOST_SCALED = 2**22
-"""In pixels. Of a very wide image only the crop is computed, which may round differently."""
+"""Beyond this many pixels only the crop is computed, which may round differently."""
 
 
 def fit(image: Image.Image, spec: InputSpec) -> tuple[Pixels, Region]:
-    """The model's view (channels × height × width), and the box of the image that it covers."""
-    (height, width), scaled = spec.size, _before_crop(spec)
+    """Return the model's view (channels × height × width), and the image's box that it covers."""
+    height, width = spec.size
+    scaled = _before_crop(spec)
     if spec.resize == "center-crop":
         sides = image.height, image.width
         new, old = max(zip(scaled, sides, strict=True), key=lambda pair: pair[0] / pair[1])
         scaled = [side * new // old for side in sides]
     top, left = _offsets(scaled, spec)
-    x, right = (n * image.width / scaled[1] for n in (left, left + width))
-    y, bottom = (n * image.height / scaled[0] for n in (top, top + height))
+    x, right = left * image.width / scaled[1], (left + width) * image.width / scaled[1]
+    y, bottom = top * image.height / scaled[0], (top + height) * image.height / scaled[0]
     resampling = Image.Resampling[spec.interpolation.upper()]
-    if scaled[0] * scaled[1] <= MOST_SCALED:  # Level for level what the frameworks give.
+    if scaled[0] * scaled[1] <= MOST_SCALED:  # This matches the frameworks, level for level.
         view = image.resize((scaled[1], scaled[0]), resampling)
         view = view.crop((left, top, left + width, top + height))
     else:
@@ -36,7 +37,7 @@ def fit(image: Image.Image, spec: InputSpec) -> tuple[Pixels, Region]:
 
 
 def unfit(pixels: Pixels, spec: InputSpec) -> bytes:
-    """A file that `fit` turns back into these pixels. Its margins are what the crop takes off."""
+    """Return a file that `fit` turns back into these pixels. The crop takes off its margins."""
     scaled = _before_crop(spec)
     margins = [
         (start, whole - kept - start)

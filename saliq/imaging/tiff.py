@@ -100,8 +100,10 @@ def _colour(page: TiffPage, bands: Array) -> Samples:
 
 
 def _declared(page: TiffPage, bands: Array) -> Scale | None:
+    """Return the scale that the file's tags or its depth declare, if they declare one."""
     unsigned = bands.dtype.kind == "u"
-    for prefix in ("S", "") if bands.dtype != np.uint8 else ():
+    prefixes = () if bands.dtype == np.uint8 else ("S", "")
+    for prefix in prefixes:
         if (tag := page.tags.valueof(f"{prefix}MaxSampleValue")) is None:
             continue
         low = float(np.min(page.tags.valueof(f"{prefix}MinSampleValue", 0)))
@@ -112,7 +114,8 @@ def _declared(page: TiffPage, bands: Array) -> Scale | None:
         # Many writers put the picture's own extremes in these tags, which say nothing of a scale.
         a_bound = high > most and not (unsigned and high > 2**page.bitspersample / 4)
         whole = unsigned and high >= 2**page.bitspersample - 1
-        if (a_depth or a_bound) and not whole and low <= least and most <= high and low < high:
+        holds_all = low < high and low <= least and most <= high
+        if (a_depth or a_bound) and holds_all and not whole:
             return Scale(low, high, f"as the file's {prefix}MaxSampleValue declares")
     if unsigned and page.bitspersample < 8 * bands.itemsize:
         return declared_depth(page.bitspersample)

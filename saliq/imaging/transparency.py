@@ -19,7 +19,10 @@ MOST_TEXTURED = 0.05
 
 def require_genuine(image: Image.Image) -> None:
     """Refuse an alpha band that does not behave like transparency."""
-    if image.mode in ("RGBA", "LA") and (doubt := _doubt(image)) and not _one_colour(image):
+    if image.mode not in ("RGBA", "LA"):
+        return
+    doubt = _doubt(image)
+    if doubt and not _one_colour(image):
         band = "fourth" if image.mode == "RGBA" else "second"
         raise SaliqError(
             Cause.INVALID_IMAGE,
@@ -43,6 +46,7 @@ def flatten(image: Image.Image, background: str) -> tuple[Image.Image, list[str]
 
 
 def _doubt(image: Image.Image) -> str | None:
+    """Return the reason why the alpha band is probably not transparency, if there is one."""
     band = image.getchannel("A")
     counts = np.array(band.histogram())
     if counts[0] == counts.sum():
@@ -65,7 +69,10 @@ def _one_colour(image: Image.Image) -> bool:
 
 
 def _textured(alpha: Array) -> float:
-    """Along a row, a soft edge only rises or falls, while a picture keeps turning."""
+    """Return the share of visible pixels at which partial alpha turns from rising to falling.
+
+    Along a row, a soft edge only rises or falls, while a picture keeps turning.
+    """
     rows = alpha[:: 1 + alpha.size // 2**20].astype(np.int16)
     if rows.shape[1] < 5:
         return 0

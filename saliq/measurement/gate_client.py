@@ -31,7 +31,7 @@ COARSE = (
     "where the log-odds are only a bound."
 )
 RESTARTS = 3
-"""How often a measurement is asked for again after the gate has lost it."""
+"""A measurement that the gate loses is asked for this many times at most."""
 
 
 class GateClient:
@@ -39,7 +39,10 @@ class GateClient:
         self._transport = transport
 
     def describe(self, spec: ModelSpec, attempts: int = ALL_ATTEMPTS) -> FullSpec:
-        """The gate feeds and reads its model itself, so our side deals in pixels and log-odds."""
+        """Return the spec for our side. The gate itself feeds and reads its model.
+
+        So our side deals only in pixels and log-odds.
+        """
         info = self._call(GateInfo, "GET", "/v1/gate", attempts=attempts)
         ours = {
             name: getattr(spec, name) for name in ("protocol", "concurrency", "rate", "timeout")
@@ -75,6 +78,7 @@ class GateClient:
         raise SaliqError(Cause.ENDPOINT_FAILED, "The gate keeps losing the measurement.")
 
     def _follow(self, state: MeasurementState, monitor: Monitor) -> Release | None:
+        """Poll until the release comes. The result is None if the gate has lost the measurement."""
         path = f"/v1/measurements/{state.id}"
         while state.release is None:
             if state.error:
@@ -109,9 +113,8 @@ class GateClient:
             reply = self._transport.send(method, self._path(path), body, headers, attempts)
         except RequestFailed as failure:
             with suppress(ValidationError):
-                problem = Problem.model_validate_json(
-                    failure.reply.content if failure.reply else ""
-                )
+                content = failure.reply.content if failure.reply else ""
+                problem = Problem.model_validate_json(content)
                 if problem.type.startswith(TYPE_PREFIX) and failure.status != 401:
                     raise self._relayed(problem) from None
             raise

@@ -9,18 +9,18 @@ from typing import Any
 from numpy.typing import NDArray
 
 SAMPLER = 1
-"""Goes up whenever a method would ask for other trials than before."""
+"""This goes up whenever a method would ask for other trials than before."""
 
 
 class Journal(dict[str, NDArray[Any]]):
-    """Each trial's scores under its number. This one is kept by a single measurement, in memory."""
+    """It holds each trial's scores under the trial's number. This one is kept in memory."""
 
     def claim(self, number: int) -> bool:
-        """Whether a trial that is not in here is ours to score, and not another worker's."""
+        """Say whether a trial that is not in here is ours to score, and not another worker's."""
         return True
 
     def gather(self, monitor: Callable[[], None]) -> bool:
-        """Wait for the trials that were left to others. False if there were none."""
+        """Wait for the trials that were left to others, and say whether there were any."""
         return False
 
 
@@ -28,9 +28,8 @@ class JournalPart(Journal):
     """A further measurement's journal, kept inside another under a prefix."""
 
     def __init__(self, whole: Journal, prefix: str) -> None:
-        super().__init__(
-            {n.removeprefix(prefix): s for n, s in whole.items() if n.startswith(prefix)}
-        )
+        ours = [name for name in whole if name.startswith(prefix)]
+        super().__init__({name.removeprefix(prefix): whole[name] for name in ours})
         self._whole, self._prefix = whole, prefix
 
     def __setitem__(self, name: str, scores: NDArray[Any]) -> None:

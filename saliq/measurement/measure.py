@@ -1,4 +1,4 @@
-"""The half of an explanation that calls the model."""
+"""Running a plan on a black box: bind the target, score the method's trials, and check them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -22,7 +22,7 @@ from saliq_schemas.models import FullSpec
 from saliq_schemas.plans import Plan
 
 Monitor = Callable[[float], None]
-"""Told the share of the calls made, between batches. It stops the work by raising."""
+"""It is told the share of the calls made, between batches, and stops the work by raising."""
 
 
 @dataclass(frozen=True)
@@ -33,10 +33,10 @@ class Measurement:
     top: list[Prediction] | None
     device: str | None
     evaluate: Callable[[Saliency], Evaluation | None]
-    """Judges the map that was estimated from the aggregate, if the plan asks for that."""
+    """It judges the map that was estimated from the aggregate, if the plan asks for that."""
     gate_secret_id: str | None = None
     notes: list[str] = field(default_factory=list)
-    """Sentences for the result, on how the scores were obtained."""
+    """These sentences tell the result's reader how the scores were obtained."""
 
 
 def bind_target(

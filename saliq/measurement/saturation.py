@@ -15,7 +15,7 @@ NOTED = 0.01
 
 
 def check(log_odds: Floats, aggregate: Aggregate, plan: Plan, spec: FullSpec) -> list[str]:
-    """Judge the target's log-odds in all of a method's calls. Returns notes for the result."""
+    """Judge the target's log-odds in all of a method's calls, and return notes for the result."""
     reading = reading_of(spec)
     if not gives_probabilities(spec):
         return []

@@ -24,22 +24,24 @@ CLAIMED = "saliq only called an endpoint. Which model answered is that endpoint'
 
 @dataclass(frozen=True)
 class Source:
+    """A model that is ready to measure, with what a record says about it."""
+
     spec: FullSpec
     measure: Callable[[Pixels, Plan, Journal, Monitor], Measurement]
     probe_calls: int = 0
-    """The calls that opening it took, if they are to come out of the budget."""
+    """Opening it took this many calls that are to come out of the budget."""
     device: str | None = None
-    """Where a model on this machine runs."""
+    """A model on this machine runs on this device."""
     url: str | None = None
-    """An endpoint's URL, without its credentials."""
+    """This is an endpoint's URL, without its credentials."""
     basis: str = CLAIMED
-    """How far the model's identity is known."""
+    """This sentence says how far the model's identity is known."""
     sha256: str | None = None
-    """The digest of the ONNX files that run."""
+    """This is the digest of the ONNX files that run."""
     data_files: list[str] = field(default_factory=list)
-    """Those of the ONNX files that hold external weights."""
+    """These are the ONNX files that hold external weights."""
     weights_sha256: str | None = None
-    """The digest of weights that did not come as an ONNX file."""
+    """This is the digest of weights that did not come as an ONNX file."""
     scrambled: Callable[[int, int], Iterator[tuple[int, "Source"]]] | None = None
     """For a number of stages and a seed, it gives copies with ever more random layers."""
     bind_target: Callable[[Pixels, Plan, Journal], ClassTarget] | None = None
@@ -54,7 +56,7 @@ class Source:
         )
 
     def complete(self, plan: AnyPlan) -> tuple[AnyPlan, Plan]:
-        """The request with its defaults filled in, and the plan for what is left of its budget."""
+        """Return the request with its defaults, and the plan for what is left of its budget."""
         return planning.budgeted(plan, self.spec, self.probe_calls)
 
 

@@ -18,7 +18,7 @@ from saliq_schemas.models import FullSpec
 from saliq_schemas.plans import Plan
 
 MOST_UNLISTED = 0.1
-"""The share of calls in which the target's score may be only a bound."""
+"""In this share of the calls at most, the target's score may be only a bound."""
 
 
 def bind_top_k(

@@ -33,7 +33,7 @@ class Moments:
     """Weighted sums over the coalitions, of which a least-squares fit needs no more."""
 
     gram: Floats
-    """Σ w·vvᵀ for v = (z, 1, y), where y = f − f(x₀)."""
+    """It is Σ w·vvᵀ for v = (z, 1, y), where y = f − f(x₀)."""
     count: int
 
 
@@ -45,7 +45,7 @@ def complete(plan: Plan, canvas: Canvas) -> Plan:
 
 
 def probe_for(image: Pixels, plan: Plan) -> Probe:
-    """z is coalitions × segments, and 1 keeps a segment."""
+    """Return the probe whose z is coalitions × segments, in which 1 keeps a segment."""
     options = plan.options_as(SegmentOptions)
     labels = segment(image, options.shape, bend=options.superpixels)
     reference = reference_for(options.reference, image, options.cells)
@@ -66,7 +66,7 @@ def moments(
 def aggregate(
     plan: Plan, sums: Moments, values: Floats, intercept: float, gain: float
 ) -> Aggregate:
-    """`gain` is a value's variance for a unit of residual variance, on average over segments."""
+    """Sum up a fit. `gain` is a value's mean variance for a unit of residual variance."""
     fit = np.concatenate([values, [intercept, -1]])
     residual = max(0, fit @ sums.gram @ fit) / max(1, sums.count - len(values) - 1)
     statistic = values.reshape(1, *plan.options.shape)

@@ -8,8 +8,12 @@ STANDARD_ERRORS = 3
 
 
 class Foresight:
+    """A running tally of how well a search's expectations matched its scores."""
+
     def __init__(self) -> None:
-        self._agreement, self._rounds, self._pairs, self._moved = 0.0, 0, 0, False
+        self._agreement = 0.0
+        self._rounds = self._pairs = 0
+        self._moved = False
 
     def add(self, expected: Floats, y: Floats) -> None:
         self._agreement += float(expected @ y / (np.linalg.norm(expected) * np.linalg.norm(y) or 1))
@@ -18,8 +22,9 @@ class Foresight:
         self._moved |= bool(y.any())
 
     def aggregate(self, statistic: Floats, remaining: float | None = None) -> Aggregate:
-        """Its residual variance is the share of y's that was not foreseen."""
-        unforeseen = self._moved * (1 - max(0, self._agreement / self._rounds) ** 2)
+        """Return an aggregate whose residual variance is the share of y's that was not foreseen."""
+        correlation = max(0, self._agreement / self._rounds)
+        unforeseen = 1 - correlation**2 if self._moved else 0.0
         return Aggregate(statistic[None], self._pairs, np.array([unforeseen]), remaining=remaining)
 
 

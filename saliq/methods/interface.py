@@ -39,25 +39,27 @@ FLAT_NOTE = (
 
 @dataclass(frozen=True)
 class Scores:
-    """For each image of a trial, in order."""
+    """The scores of a trial's images, in order."""
 
     f: Floats
-    """The number that is being explained."""
+    """This is the number that is being explained."""
     log_odds: Floats
-    """The target's own, whatever the plan's score and contrast."""
+    """These are the target's own, whatever the plan's score and contrast."""
     lead: Floats
-    """Positive while the model predicts the target."""
+    """It is positive while the model predicts the target."""
 
 
 class Objective(Protocol):
+    """The model, as a method sees it."""
+
     @property
     def original(self) -> Scores:
-        """Of x₀, which cost one call."""
+        """These are the scores of the original image x₀, which cost one call."""
 
     def stream(
         self, trials: Iterable[Trial], *, adaptive: bool = False
     ) -> Iterator[tuple[Trial, Scores]]:
-        """Each trial with its scores, in order.
+        """Yield each trial with its scores, in order.
 
         The model never waits for the method, so trials are drawn ahead. If they depend on earlier
         scores, say `adaptive`: trial n is then drawn right after n − 2 was yielded.
@@ -66,19 +68,21 @@ class Objective(Protocol):
 
 @dataclass(frozen=True)
 class Aggregate:
+    """All that a measurement keeps of its scores."""
+
     statistic: Floats
-    """(1/n) Σ y·z: channels × rows × columns."""
+    """It is (1/n) Σ y·z, with the shape channels × rows × columns."""
     count: int
-    """n, the draws behind each channel."""
+    """This is n, the number of draws behind each channel."""
     residual_variance: Floats
-    """For each channel, the variance of the part of y that acts as noise in the statistic."""
+    """For each channel, it is the variance of the part of y that is noise in the statistic."""
     r_squared: float | None = None
     remaining: float | None = None
-    """The target's probability in the perturbed image, for a method that makes one."""
+    """This is the target's probability in the perturbed image, for a method that makes one."""
 
 
 def noise_notes(aggregate: Aggregate) -> list[str]:
-    """For a map that is the statistic itself."""
+    """Return the notes on flatness and noise, for a map that is the statistic itself."""
     if not aggregate.statistic.any():
         return [FLAT_NOTE]
     if np.mean(aggregate.statistic**2) < 2 * aggregate.residual_variance.mean() / aggregate.count:
@@ -89,10 +93,10 @@ def noise_notes(aggregate: Aggregate) -> list[str]:
 @dataclass(frozen=True)
 class Saliency:
     map: Floats
-    """Height × width; larger is more important."""
+    """Its shape is height × width, and a larger value is more important."""
     kind: MapKind
     signed: Floats
-    """Height × width: evidence for (+) and against (−) the target."""
+    """It has the same shape, and holds evidence for (+) and against (−) the target."""
     arrays: dict[str, NDArray[Any]]
     penalty: float | None = None
     notes: list[str] = field(default_factory=list)
@@ -105,18 +109,18 @@ class Saliency:
 @dataclass(frozen=True)
 class Method:
     complete: Callable[[Plan, Canvas], Plan]
-    """Fill in the defaults, or refuse a plan that cannot work."""
+    """It fills in the defaults, or refuses a plan that cannot work."""
     calls: Callable[[Plan, Canvas], int]
-    """The model calls that a complete plan makes, the original image's included."""
+    """It counts the model calls that a complete plan makes, the original image's included."""
     measure: Callable[[Objective, Pixels, Plan, Canvas], Aggregate]
     """Given the same scores, it asks for the same trials: that is how a job resumes."""
     estimate: Callable[[Aggregate, Pixels, Plan, Canvas], Saliency]
     adaptive: bool = False
     """Its trials depend on earlier scores, so workers cannot share them."""
     fineness: int = 1
-    """The statistic's cells along one cell of the plan's grid."""
+    """The statistic has this many cells along one cell of the plan's grid."""
     values: Literal["slopes", "shares", "order", "mask"] = "slopes"
-    """What the statistic holds, which decides what a gate may release of it.
+    """This says what the statistic holds, which decides what a gate may release of it.
 
     slopes   They grow in proportion to the scores, and the residual variance to their square.
     shares   They are slopes that also add up to a difference of two scores.

@@ -36,7 +36,8 @@ def measure(f: Objective, image: Pixels, plan: Plan, canvas: Canvas) -> Aggregat
         chunks = _sampled(plan.seed, players, count)
         sums = coalitions.moments(f, probe, chunks, lambda z: np.ones(len(z)))
     # Start from equal shares, and fit what is left among the values that add up to zero.
-    zz, z, zy = sums.gram[:players, :players], *sums.gram[:players, players:].T
+    zz = sums.gram[:players, :players]
+    z, zy = sums.gram[:players, players:].T
     even, centring = np.full(players, total / players), np.eye(players) - 1 / players
     inverse = np.linalg.pinv(centring @ zz @ centring, rtol=1e-10, hermitian=True)
     values = even + inverse @ (zy + total * z - zz @ even)
@@ -45,6 +46,7 @@ def measure(f: Objective, image: Pixels, plan: Plan, canvas: Canvas) -> Aggregat
 
 
 def _all(players: int) -> Iterator[Floats]:
+    """Yield every coalition but the empty and the full one, as the bits of its number."""
     for start in range(1, 2**players - 1, CHUNK):
         numbers = np.arange(start, min(start + CHUNK, 2**players - 1))
         yield (numbers[:, None] >> np.arange(players) & 1).astype(float)
@@ -56,6 +58,7 @@ def _shapley_kernel(z: Floats) -> Floats:
 
 
 def _sampled(seed: int, players: int, count: int) -> Iterator[Floats]:
+    """Yield coalitions of sizes drawn by the Shapley kernel, each with its complement."""
     sizes = np.arange(1, players)
     weights = 1 / (sizes * (players - sizes))
     for start in range(0, count, CHUNK):

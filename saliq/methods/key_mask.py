@@ -52,21 +52,21 @@ CELLS = 56 * 56
 PAIRS = 8
 FEWEST_CALLS = 96
 OPENING, MOST_OPENING_CELLS = 0.3, 400
-"""The share of the budget that LEG gets, and its finest grid."""
+"""LEG gets this share of the budget, and a grid of at most this many cells."""
 OPENING_CHUNK = 32
 """This many of LEG's draws are summed at once. Another number would round the sum differently."""
 SEARCHED: tuple[Reference, ...] = "mean", "noise", "black"
 """White and blur are left out on purpose: they are the check that no masking has been learnt."""
 FIRST_SHARE, SHARES = 0.15, (0.05, 0.6)
-"""Where the prediction is first guessed to change, and the range of that guess."""
+"""The prediction is first guessed to change at this share, and the guess stays in this range."""
 NARROWEST_CUT, WIDEST_CUT = 0.7, (4.4, 2.2)
-"""As multiples of that share; the widest in the first round and the last."""
+"""These are multiples of that share. The widest is given for the first round and the last."""
 SETTLED = 0.7
-"""The most of a cut that is deleted outright."""
+"""At most this much of a cut is deleted outright."""
 FIELD_SIDE, FINEST_FIELD = (12, 28), 32
-"""At a share of 0.1, in the first round and the last."""
+"""A field has this many knots a side at a share of 0.1, in the first round and the last."""
 NEIGHBOURS, REACH = 2, 10 / 224
-"""The weight of a cell's surroundings beside its own, and their σ as a share of the image."""
+"""A cell's surroundings have this weight beside its own, and this σ as a share of the image."""
 
 
 def complete(plan: Plan, canvas: Canvas) -> Plan:
@@ -80,9 +80,9 @@ def calls(plan: Plan, canvas: Canvas) -> int:
 
 
 def _opening(plan: Plan, canvas: Canvas) -> tuple[tuple[Reference, ...], tuple[int, int]]:
-    """LEG's references, with one frame each, and its grid."""
+    """Return LEG's references, which get one frame each, and its grid."""
     pairs = int(OPENING * (plan.budget or 0) / 2)
-    names = SEARCHED[: 1 + (pairs >= 200)]
+    names = SEARCHED[:2] if pairs >= 200 else SEARCHED[:1]
     return names, next(grids.shaped_like(canvas, min(MOST_OPENING_CELLS, pairs // len(names))))
 
 
@@ -145,13 +145,12 @@ def measure(f: Objective, image: Pixels, plan: Plan, canvas: Canvas) -> Aggregat
 
 
 def _masks(rng: np.random.Generator, total: Floats, share: float, stage: float) -> Floats:
-    """m + z for each pair, then m − z, at a stage of the run from 0 to 1."""
+    """Return m + z for each pair, then m − z, at a stage of the run from 0 to 1."""
     side = min(FINEST_FIELD, between(FIELD_SIDE, stage) * np.sqrt(0.1 / share))
     field = smooth_fields(rng, total.shape, lattice(total.shape, side), PAIRS)
     width, depth = rng.random((2, PAIRS, 1, 1))
-    cut = np.minimum(
-        1, share * NARROWEST_CUT * (between(WIDEST_CUT, stage) / NARROWEST_CUT) ** width
-    )
+    widening = (between(WIDEST_CUT, stage) / NARROWEST_CUT) ** width
+    cut = np.minimum(1, share * NARROWEST_CUT * widening)
     depth[0] = 0  # Or the very top would never be put to the test.
     rank = ranks(total)
     kept = rank >= cut
@@ -161,7 +160,7 @@ def _masks(rng: np.random.Generator, total: Floats, share: float, stage: float) 
 
 
 def _detail(image: Pixels, grid: tuple[int, int]) -> Floats:
-    """About 1 on average, and about 0.4 where the image is flat."""
+    """Weigh each cell by its edges: about 1 on average, and about 0.4 where the image is flat."""
     edges = Image.fromarray(np.linalg.norm(image - blur(image, 1.5), axis=0))
     cells = np.asarray(edges.resize(grid[::-1], Image.Resampling.BOX), float)
     cells = ndimage.gaussian_filter(cells, 0.5)

@@ -13,7 +13,7 @@ from saliq_schemas.plans import LegOptions, Plan
 
 PENALTY = {"mask": 0.02, "pixel": 0.03}
 MISS_RATE = 0.05
-"""With `auto`, the chance that γ itself breaks the constraint on some edge of a channel."""
+"""With `auto`, this is the chance that γ itself breaks the constraint on an edge of a channel."""
 
 
 def complete(plan: Plan, canvas: Canvas) -> Plan:
@@ -59,7 +59,7 @@ def estimate(aggregate: Aggregate, image: Pixels, plan: Plan, canvas: Canvas) ->
 
 
 def _reach(run: Schedule) -> float:
-    """The largest error over the edges of Dĝ, in units of the noise, by the union bound."""
+    """Return the largest error over the edges of Dĝ, in units of the noise, by the union bound."""
     precision = run.covariance.edge_precision()
     samples = (run.checks or run.draws) * (run.probes if run.mask else 1)
     quantile = -stdtrit(samples, MISS_RATE / (2 * max(1, len(precision))))

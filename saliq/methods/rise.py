@@ -7,6 +7,8 @@ same order, and centring f takes out most of the sampling noise:
     statistic = (1/n) Σ (f − mean f)·m        map = statistic / E[m]
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from saliq.methods.interface import (
@@ -16,6 +18,7 @@ from saliq.methods.interface import (
     Objective,
     Pixels,
     Saliency,
+    Trial,
     noise_notes,
 )
 from saliq.perturbations import designs, grids
@@ -43,18 +46,15 @@ def measure(f: Objective, image: Pixels, plan: Plan, canvas: Canvas) -> Aggregat
     options, n = plan.options_as(ReferenceOptions), calls(plan, canvas) - 1
     fine = tuple(FINENESS * side for side in options.shape)
     probe = Probe.toward(reference_for(options.reference, image, options.cells), image, 0.5)
-    fields = (
-        smooth_fields(
-            designs.generator(plan.seed, start),
-            fine,
-            options.shape,
-            min(CHUNK, n - start),
-            np.float32,
-        )
-        for start in range(0, n, CHUNK)
-    )
+
+    def trials() -> Iterator[Trial]:
+        for start in range(0, n, CHUNK):
+            rng, count = designs.generator(plan.seed, start), min(CHUNK, n - start)
+            field = smooth_fields(rng, fine, options.shape, count, np.float32)
+            yield probe.trial(field / 2)  # z = m − ½
+
     sum_yz, sum_z, sum_zz, ys = np.zeros(fine), np.zeros(fine), 0.0, []
-    for trial, scores in f.stream(probe.trial(field / 2) for field in fields):  # z = m − ½
+    for trial, scores in f.stream(trials()):
         ys.append(scores.f - f.original.f)
         sum_yz += np.tensordot(ys[-1].astype(np.float32), trial.z, 1)
         sum_z += trial.z.sum(axis=0)

@@ -12,7 +12,7 @@ Shape = Sequence[int | None]
 
 
 def input_spec(spec: ModelSpec, shape: Shape, dtype: str) -> InputSpec:
-    """The spec, with what the input's shape and type add to it."""
+    """Return the spec, with what the input's shape and type add to it."""
     if not 1 <= len(shape) <= 4 or dtype not in get_args(Dtype):
         raise refuse(
             f"The model's input is {dtype} of shape {list(shape)}. An image classifier is needed: "
@@ -45,7 +45,7 @@ def input_spec(spec: ModelSpec, shape: Shape, dtype: str) -> InputSpec:
 
 
 def _one_channel(spec: ModelSpec, shape: Shape) -> bool:
-    """Whether three axes are batch × height × width, and not one image with its channels."""
+    """Say whether three axes are batch × height × width, and not one image with its channels."""
     if spec.layout:
         return spec.layout == "nhw"
     channels_last = shape[2] == 3 or (shape[2] == 1 and (shape[0] or 0) > 1)
@@ -53,7 +53,7 @@ def _one_channel(spec: ModelSpec, shape: Shape) -> bool:
 
 
 def _image(spec: ModelSpec, shape: Shape) -> dict[str, Any]:
-    """The fields that an input of four axes settles."""
+    """Return the fields that an input of four axes settles."""
     fitting = [name for name, axis in (("nchw", 1), ("nhwc", 3)) if shape[axis] in (1, 3)]
     layout = spec.layout or (fitting[0] if len(fitting) == 1 else None)
     if layout not in ("nchw", "nhwc"):
@@ -63,9 +63,9 @@ def _image(spec: ModelSpec, shape: Shape) -> dict[str, Any]:
         )
     channels, *size = shape[1:] if layout == "nchw" else (shape[3], *shape[1:3])
     stated = [spec.channels, *(spec.size or (None, None))]
-    if channels not in (None, 1, 3) or any(
-        a and b and a != b for a, b in zip(stated, (channels, *size), strict=True)
-    ):
+    declared = [channels, *size]
+    conflict = any(a and b and a != b for a, b in zip(stated, declared, strict=True))
+    if channels not in (None, 1, 3) or conflict:
         raise refuse(
             f"The input's shape {list(shape)} does not fit the spec's layout, size and channels."
         )
@@ -80,8 +80,9 @@ def _image(spec: ModelSpec, shape: Shape) -> dict[str, Any]:
 
 
 def _flat(spec: ModelSpec, shape: Shape) -> dict[str, Any]:
-    """The fields for an input that has each image as one row of numbers."""
-    length, pixels = shape[-1], prod(spec.size or (0,))
+    """Return the fields for an input that has each image as one row of numbers."""
+    length = shape[-1]
+    pixels = prod(spec.size) if spec.size else 0
     channels = spec.channels or (length // pixels if length and pixels else None)
     if not pixels or channels not in (1, 3) or length not in (None, channels * pixels):
         raise refuse(

@@ -9,22 +9,25 @@ from saliq.perturbations.spaces import Array, Space
 class BlackBox(Protocol):
     @property
     def batch_size(self) -> int:
-        """The images a call that suit it best."""
+        """This many images a call suit it best."""
 
     @property
     def concurrency(self) -> int:
-        """The calls that it can usefully take at once, from as many threads.
+        """It can usefully take this many calls at once, from as many threads.
 
         With 0, it is called in the thread that asked for the explanation.
         """
 
     @property
     def device(self) -> str | None:
-        """Where the model really runs, if that is known."""
+        """This is where the model really runs, if that is known."""
 
     @property
     def space(self) -> Space:
-        """Where and in which units it wants its images."""
+        """This says where and in which units it wants its images."""
 
     def __call__(self, images: Array, classes: list[int] | None = None) -> Floats:
-        """Log-odds, images × classes, as `outputs.chosen` picks them. It may overwrite `images`."""
+        """Return log-odds, images × classes, as `outputs.chosen` picks them.
+
+        It may overwrite `images`.
+        """

@@ -80,7 +80,7 @@ def kind_of(scores: Floats, spec: ModelSpec, operator: str | None = None) -> Kin
 
 
 def common_total(scores: Floats) -> float | None:
-    """What each image's scores add up to, if they are probabilities, percentages or bytes."""
+    """Return each image's total, if the scores are probabilities, percentages or bytes."""
     if scores.shape[1] == 1:
         return None
     byte = 256 if scores.sum(axis=1).max() == 256 else 255
@@ -88,7 +88,10 @@ def common_total(scores: Floats) -> float | None:
 
 
 def _add_up_to_one(shares: Floats) -> bool:
-    """Rounding may take half a step from every class, or add it to those that are not 0."""
+    """Say whether each row adds up to 1, as far as rounding lets it.
+
+    Rounding may take half a step from every class, or add it to those that are not 0.
+    """
     half_step, sums = min(step_of(shares), 0.1) / 2, shares.sum(axis=1)
     lowest = 0.98 - half_step * shares.shape[1]
     highest = 1.02 + half_step * np.count_nonzero(shares, axis=1)
@@ -99,7 +102,7 @@ def _add_up_to_one(shares: Floats) -> bool:
 def _require_single_score(
     scores: Floats, spec: ModelSpec, operator: str | None, in_unit_range: bool
 ) -> None:
-    """A logit comes near zero or below it for some test image. An age or a price does not."""
+    """Refuse a regression. A logit comes near zero or below for some test image, unlike a price."""
     low, high = scores.min(), scores.max()
     named = bool(spec.labels) or "logit" in (spec.output_name or "").lower()
     aloof = not in_unit_range and low >= 0 and (high > SURE or (low > high - low and not named))
@@ -113,6 +116,7 @@ def _require_single_score(
 
 
 def _require_class_scores(scores: Floats, spec: ModelSpec, operator: str | None) -> None:
+    """Refuse outputs that look like an embedding, features or a regression."""
     name, width = spec.output_name or "", scores.shape[1]
     if "logit" in name.lower():
         return

@@ -19,7 +19,7 @@ FLOAT32 = Reading()
 
 
 def as_scores(output: NDArray[Any], images: int) -> Floats:
-    """The output as images × classes, if it is that and finite."""
+    """Return the output as images × classes, or refuse it if it is not that or not finite."""
     wide_axes = sum(n > 1 for n in output.shape[1:])
     if output.shape[:1] != (images,) or wide_axes > 1 or not output.size:
         raise SaliqError(
@@ -37,12 +37,12 @@ def as_scores(output: NDArray[Any], images: int) -> Floats:
 
 
 def gives_probabilities(spec: FullSpec) -> bool:
-    """Whether the numbers that saliq reads are probabilities, and not logits."""
+    """Say whether the numbers that saliq reads are probabilities, and not logits."""
     return spec.output.endswith("probabilities") and not reading_of(spec).logits_from
 
 
 def read_scores(scores: Floats, spec: FullSpec, classes: list[int] | None = None) -> Floats:
-    """The log-odds for the scores of a model with this spec."""
+    """Return the log-odds for the scores of a model with this spec."""
     if gives_probabilities(spec):
         return log_odds(scores / (spec.score_scale or 1), spec.output, reading_of(spec), classes)
     kind: Output = "multilabel-logits" if spec.output.startswith("multilabel") else "logits"
@@ -50,7 +50,7 @@ def read_scores(scores: Floats, spec: FullSpec, classes: list[int] | None = None
 
 
 def floors(reading: Reading) -> tuple[float, float]:
-    """The values that p gets where a probability reads 0, and that 1 − p gets where it reads 1.
+    """Return what p counts as where a probability reads 0, and 1 − p where it reads 1.
 
     A rounded 0 stands for anything up to half a step, so it gets the middle of that.
     """
@@ -62,7 +62,7 @@ def floors(reading: Reading) -> tuple[float, float]:
 def log_odds(
     scores: Floats, kind: Output, reading: Reading = FLOAT32, classes: list[int] | None = None
 ) -> Floats:
-    """log(p / (1 − p)), in the columns that `chosen` gives. A single score is class 1 of two."""
+    """Return log(p / (1 − p)) in the columns of `chosen`. A single score is class 1 of two."""
     if kind.endswith("logits"):
         return _from_logits(scores, kind, classes)
     if scores.min() < -1e-3 or scores.max() > 1 + max(1e-3, reading.step):
@@ -99,7 +99,7 @@ def _from_logits(logits: Floats, kind: Output, classes: list[int] | None) -> Flo
 
 
 def chosen(values: Floats, classes: list[int] | None) -> Floats:
-    """Every column; or those of `classes`, and then the largest that is not the first one's."""
+    """Return every column, or else those of `classes` and then the first one's largest rival."""
     if classes is None:
         return values
     rivals = values.copy()

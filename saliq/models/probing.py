@@ -11,7 +11,7 @@ from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.models import FullSpec, InputSpec, Reading
 
 PROBES = [(2, 0, 0.2), (2, 0.8, 1), (2, 0, 1), (4, 0, 1), (16, 0, 1), (128, 0, 1)]
-"""The cells a side, and the darkest and lightest value, of each test image."""
+"""Each test image has its cells a side, and its darkest and lightest value."""
 
 
 def refuse(detail: str) -> SaliqError:
@@ -19,7 +19,7 @@ def refuse(detail: str) -> SaliqError:
 
 
 def probe_images(spec: InputSpec) -> Pixels:
-    """Dark, light, and random colour fields from coarse to fine."""
+    """Return a dark image, a light one, and random colour fields from coarse to fine."""
     rng = np.random.default_rng(0)
     fields = (rng.uniform(low, high, (spec.channels, n, n)) for n, low, high in PROBES)
     return np.stack([upsample(f, spec.size, smooth=True) for f in fields], dtype=np.float32)
@@ -46,7 +46,7 @@ def full_spec(
 ) -> FullSpec:
     """Add the classes and how to read them. With `logits_from`, `scores` are that tensor's."""
     labels, classes = spec.labels, max(2, scores.shape[1])
-    if labels and len(labels) == scores.shape[1] == 1:
+    if labels and len(labels) == 1 and scores.shape[1] == 1:
         labels = [f"not {labels[0]}", labels[0]]
     if labels is not None and len(labels) != classes:
         raise refuse(f"spec.labels has {len(labels)} entries, for {classes} classes.")

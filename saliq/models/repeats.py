@@ -9,7 +9,7 @@ from saliq.models.resolution import reading_of
 from saliq_schemas.models import FullSpec
 
 ROUNDING = 0.05
-"""In log-odds: what float16 or TF32 inside a model can change, unseen in the type of its scores."""
+"""Inside a model, float16 or TF32 can change log-odds this much, unseen in its scores' type."""
 LARGE_LOGIT = 16
 HARMLESS = 0.1
 """A change of this share of what the perturbations did leaves the map as it is."""
@@ -22,7 +22,7 @@ RANDOM = (
 
 
 def alike(first: Floats, second: Floats, spec: FullSpec, spread: float = 0) -> bool:
-    """Whether two sets of log-odds differ by no more than rounding would explain."""
+    """Say whether two sets of log-odds differ by no more than rounding would explain."""
     reading = reading_of(spec)
     precision = 2.0**-reading.bits
     allowed = max(ROUNDING + 4 * LARGE_LOGIT * precision, HARMLESS * spread)

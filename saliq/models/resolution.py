@@ -6,26 +6,26 @@ from saliq.arrays import Floats
 from saliq_schemas.models import FullSpec, Reading
 
 FLOAT32_ERROR = 3e-7
-"""The relative error that a few roundings to float32 may add to a score."""
+"""A few roundings to float32 may add this relative error to a score."""
 BYTE_STEPS = 1 / 255, 1 / 256
-"""The usual steps of a probability that is held in eight bits."""
+"""These are the usual steps of a probability that is held in eight bits."""
 FINEST_STEP = 1e-6
 FEWEST_LEVELS = 5
 """Fewer different scores than this may be evenly spaced by chance."""
 
 
 def reading_of(spec: FullSpec) -> Reading:
-    """A spec of saliq 0.1.0 has no reading, and knows only the decimals."""
+    """Return the spec's reading. A spec of saliq 0.1.0 has none, and knows only the decimals."""
     return spec.reading or Reading(step=0 if spec.decimals is None else 10.0**-spec.decimals)
 
 
 def decimals_of(scores: Floats) -> int | None:
-    """The places to which the scores are rounded, if they are."""
+    """Return the places to which the scores are rounded, if they are."""
     return next((n for n in range(1, 7) if _multiples(scores, 10.0**-n)), None)
 
 
 def step_of(scores: Floats) -> float:
-    """The spacing of rounded or quantised scores. It is 0 for floating-point ones."""
+    """Return the spacing of rounded or quantised scores. It is 0 for floating-point ones."""
     steps = [1, *BYTE_STEPS, *(10.0**-n for n in range(1, 7))]
     levels = np.unique(scores)
     if len(levels) >= FEWEST_LEVELS:
@@ -37,7 +37,7 @@ def step_of(scores: Floats) -> float:
 
 
 def bits_of(scores: Floats) -> int:
-    """The significant bits of the scores: 8 for bfloat16, 11 for float16, and otherwise 24."""
+    """Return the scores' significant bits: 8 for bfloat16, 11 for float16, and otherwise 24."""
     singles = scores.astype(np.float32)
     for bits in (8, 11):
         if not (singles.view(np.uint32) % 2 ** (24 - bits)).any():
@@ -46,7 +46,7 @@ def bits_of(scores: Floats) -> int:
 
 
 def _multiples(scores: Floats, step: float) -> bool:
-    """Whether the scores are multiples of a step that is too wide to fit them by chance."""
+    """Say whether the scores are multiples of a step that is too wide to fit them by chance."""
     levels = np.unique(scores[scores != 0])
     slack = FLOAT32_ERROR * np.abs(levels)
     chance = np.prod(np.minimum(1, 2 * slack / step))

@@ -11,16 +11,16 @@ from saliq.arrays import Floats
 @dataclass(frozen=True)
 class Covariance:
     eigenvalues: Floats
-    """Rows × columns, in DCT order."""
+    """Their shape is rows × columns, in DCT order."""
 
     @classmethod
     def white(cls, grid: tuple[int, int], sigma: float) -> "Covariance":
-        """Σ = σ²I."""
+        """Return Σ = σ²I."""
         return cls(np.full(grid, sigma**2))
 
     @classmethod
     def laplacian(cls, grid: tuple[int, int], sigma: float) -> "Covariance":
-        """The paper's Σ = σ²(DᵀD + 11ᵀ/p)."""
+        """Return the paper's Σ = σ²(DᵀD + 11ᵀ/p)."""
         rows, columns = (2 - 2 * np.cos(np.pi * np.arange(n) / n) for n in grid)
         eigenvalues = np.add.outer(rows, columns)
         eigenvalues[0, 0] = 1
@@ -33,15 +33,15 @@ class Covariance:
         return _from_dct(scaled) if np.ptp(self.eigenvalues) else scaled
 
     def solve(self, b: Floats) -> Floats:
-        """Σ⁻¹b, over the last two axes."""
+        """Return Σ⁻¹b, over the last two axes."""
         return _from_dct(fft.dctn(b, axes=(-2, -1), norm="ortho") / self.eigenvalues)
 
     def cell_precision(self) -> Floats:
-        """diag(Σ⁻¹), rows × columns."""
+        """Return diag(Σ⁻¹), as rows × columns."""
         return self._diagonal(*self._eigenvectors())
 
     def edge_precision(self) -> Floats:
-        """diag(DΣ⁻¹Dᵀ), one entry for each pair of neighbours."""
+        """Return diag(DΣ⁻¹Dᵀ), with one entry for each pair of neighbours."""
         rows, columns = self._eigenvectors()
         parts = self._diagonal(np.diff(rows), columns), self._diagonal(rows, np.diff(columns))
         return np.concatenate([part.ravel() for part in parts])

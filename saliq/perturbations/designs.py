@@ -13,7 +13,7 @@ def generator(seed: int, *key: int) -> np.random.Generator:
 
 
 def frame(rng: np.random.Generator, cells: int, at_once: int) -> Iterator[Floats]:
-    """A random p × p orthogonal matrix whose rows have length √p, some rows at a time.
+    """Yield a random p × p orthogonal matrix whose rows have length √p, some rows at a time.
 
     It is the Hartley transform's matrix with its rows and columns shuffled and its columns' signs
     flipped at random: orthogonal for every p, with no entry above √2, and with no need to hold it
@@ -38,5 +38,5 @@ def _cas(cells: int) -> Floats:
 
 
 def fresh_rows(rng: np.random.Generator, cells: int, count: int) -> Floats:
-    """Rows of `count` independent frames, one from each."""
+    """Return one row from each of `count` independent frames."""
     return np.concatenate([next(frame(rng, cells, 1)) for _ in range(count)])

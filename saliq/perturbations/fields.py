@@ -17,7 +17,7 @@ def smooth_fields(
     count: int,
     dtype: Any = float,
 ) -> Floats:
-    """Random signs on a coarse lattice, shifted at random and interpolated onto the grid."""
+    """Return random signs on a coarse lattice, shifted at random and interpolated onto the grid."""
     places = (
         ((np.arange(cells) + 0.5) * knots / cells + rng.random((count, 1))).astype(dtype)
         for cells, knots in zip(grid, lattice, strict=True)
@@ -28,10 +28,10 @@ def smooth_fields(
 
 
 def lattice(grid: tuple[int, ...], side: float) -> tuple[int, ...]:
-    """About side² knots, shaped like the grid."""
+    """Return a lattice of about side² knots, shaped like the grid."""
     return tuple(max(1, round(side * cells / sqrt(prod(grid)))) for cells in grid)
 
 
 def between(ends: tuple[float, float], stage: float) -> float:
-    """A setting that changes geometrically over a search, at a stage from 0 to 1."""
+    """Return a setting that changes geometrically over a search, at a stage from 0 to 1."""
     return float(ends[0] * (ends[1] / ends[0]) ** stage)

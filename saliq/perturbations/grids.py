@@ -32,7 +32,7 @@ class BudgetTooSmall(SaliqError):
 
 
 def shaped_like(canvas: Canvas, most: int) -> Iterator[tuple[int, int]]:
-    """Grids shaped like the input, from the finest of at most `most` cells down to about 4 × 4."""
+    """Yield grids shaped like the input, from one of at most `most` cells down to about 4 × 4."""
     long, short = max(canvas.height, canvas.width), min(canvas.height, canvas.width)
     for n in range(min(long, MAX_GRID_SIDE), 0, -1):
         m = max(1, round(n * short / long))
@@ -51,7 +51,7 @@ def require_fit(grid: tuple[int, int] | None, canvas: Canvas) -> None:
 
 
 def complete(plan: Plan, canvas: Canvas, cells: int, most: int = MAX_GRID_SIDE**2) -> Plan:
-    """The plan with a budget and a grid, by default one of about `cells`."""
+    """Return the plan with a budget and a grid, by default one of about `cells`."""
     require_fit(plan.options.grid, canvas)
     grid = plan.options.grid or next(shaped_like(canvas, cells))
     if grid[0] * grid[1] > most:

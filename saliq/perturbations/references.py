@@ -16,7 +16,7 @@ def mean_colour(image: Pixels) -> Pixels:
 
 
 def blur(image: Pixels, at_224: float = 10) -> Pixels:
-    """A Gaussian blur whose σ is `at_224` pixels at 224 × 224, and grows with the image."""
+    """Blur with a Gaussian whose σ is `at_224` pixels at 224 × 224, and grows with the image."""
     sigma = at_224 * np.sqrt(image[0].size) / 224
     down, across = (_blurring(side, sigma) for side in image.shape[1:])
     return down.T @ image @ across
@@ -24,12 +24,12 @@ def blur(image: Pixels, at_224: float = 10) -> Pixels:
 
 @lru_cache(maxsize=8)
 def _blurring(side: int, sigma: float) -> Pixels:
-    """The filter as a matrix, which is five times as quick."""
+    """Return the filter as a matrix, which is five times as quick to apply."""
     return ndimage.gaussian_filter1d(np.eye(side, dtype=np.float32), sigma)
 
 
 def noise(image: Pixels) -> Pixels:
-    """Uniform noise: the same field every time."""
+    """Return uniform noise, which is the same field every time."""
     return np.random.default_rng(0).random(image.shape, dtype=np.float32)
 
 

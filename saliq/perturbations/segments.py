@@ -1,5 +1,7 @@
 """One segment for each cell of a grid, bent to follow the image's colours."""
 
+from math import ceil
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -8,16 +10,17 @@ from saliq.arrays import Pixels
 LONGEST_SIDE = 112
 """Larger images are segmented on a sample of their pixels."""
 COLOUR_WEIGHT = 3.0
-"""The distance, in cells, that the difference between black and white counts for in a channel."""
+"""In one channel, the difference between black and white counts as a distance of this many cells.
+"""
 STEPS = 4
 
 
 def segment(image: Pixels, grid: tuple[int, int], *, bend: bool) -> NDArray[np.intp]:
-    """Each pixel's segment (height × width): k-means on place and colour, as in SLIC.
+    """Return each pixel's segment (height × width), by k-means on place and colour, as in SLIC.
 
     Segment k starts as cell k, so a gate and a service mean the same one by it.
     """
-    step = -(-max(image.shape[1:]) // LONGEST_SIDE) if bend else 1
+    step = ceil(max(image.shape[1:]) / LONGEST_SIDE) if bend else 1
     view = image[:, ::step, ::step]
     centres = ((np.arange(n) + 0.5) * k / n for n, k in zip(view.shape[1:], grid, strict=True))
     rows, columns = np.meshgrid(*centres, indexing="ij")

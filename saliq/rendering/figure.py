@@ -18,10 +18,11 @@ ENDS = {
     "rank": ("later", "first"),
     "mask": ("outside", "inside"),
 }
-"""What the first and the last colour mean, for each kind of map."""
+"""These words say what the first and the last colour mean, for each kind of map."""
 
 
 def draw(ax: Axes | None, overlay: Image.Image, shown: Floats, result: Result, title: str) -> Axes:
+    """Draw the overlay with its title and its colour bar, on new axes if `ax` is None."""
     if ax is None:
         from matplotlib import pyplot
 

@@ -22,6 +22,6 @@ TEMPLATES.filters["figure"] = lambda value: "" if value is None else f"{value:.3
 
 
 def inline(picture: Image.Image | bytes, side: int = 640) -> str:
-    """A data: URL of the picture, no larger than that."""
+    """Return a data: URL of the picture, at no more than `side` pixels a side."""
     opened = Image.open(BytesIO(picture)) if isinstance(picture, bytes) else picture
     return pictures.data_url(pictures.jpeg(opened, side), "jpeg")

@@ -13,10 +13,10 @@ from saliq.arrays import Floats
 from saliq_schemas.explanations import MapKind, Region
 
 SIDE = 1024
-"""The longest that a picture of the photograph has."""
+"""A picture of the photograph has at most this many pixels a side."""
 OPACITY = 0.85
 RANKS_SHOWN = 0.25, 0.0025
-"""The shares of top pixels at which a ranking's colours begin and end."""
+"""A ranking's colours begin and end at these shares of the top pixels."""
 CAPTIONS = {
     "signed": "Signed saliency: red is evidence for the target, blue against it.",
     "magnitude": "Saliency magnitude: the brighter, the more the score depends on it.",
@@ -30,7 +30,7 @@ def heatmap(saliency: Floats, kind: MapKind) -> bytes:
 
 
 def layer(saliency: Floats, kind: MapKind, scale: float) -> bytes:
-    """The more opaque, the farther from 0."""
+    """Return a PNG of the colours alone. They are the more opaque, the farther from 0."""
     return _png(_paint(_scaled(saliency, kind, scale), kind), kind)
 
 
@@ -42,7 +42,7 @@ def legend_ends(kind: MapKind, scale: float) -> tuple[float, float]:
     """Return the values that the first and the last colour stand for."""
     if kind == "rank":
         return RANKS_SHOWN
-    return -scale if kind == "signed" else 0, scale
+    return (-scale, scale) if kind == "signed" else (0, scale)
 
 
 def reduced(image: Image.Image) -> Image.Image:
@@ -56,7 +56,7 @@ def reduced(image: Image.Image) -> Image.Image:
 def overlay(
     image: Image.Image, region: Region, saliency: Floats, kind: MapKind, scale: float = 0
 ) -> bytes:
-    """The whole upright image in grey, so that every colour is the map's."""
+    """Draw the map over the whole upright image, in grey so that every colour is the map's."""
     image = reduced(image)
     (width, height), grey = image.info["size"], image.convert("L")
     across, down = grey.width / width, grey.height / height
@@ -70,22 +70,24 @@ def overlay(
 
 
 def strip(maps: dict[str, Floats], kind: MapKind) -> bytes:
-    """Side by side, each under its title."""
+    """Draw the maps side by side, each under its title."""
     side, gap, top = 224, 8, 24
     picture = Image.new("RGB", (len(maps) * (side + gap) - gap, top + side), "white")
     for place, (title, saliency) in enumerate(maps.items()):
         colours = _paint(_scaled(saliency, kind), kind).convert("RGB").resize((side, side))
-        picture.paste(colours, (left := place * (side + gap), top))
+        left = place * (side + gap)
+        picture.paste(colours, (left, top))
         ImageDraw.Draw(picture).text((left, 2), title, "black", font_size=16)
     return _png(picture, kind)
 
 
 def jpeg(picture: Image.Image, side: int) -> bytes:
-    """No larger than that."""
+    """Return the picture as a JPEG of no more than `side` pixels a side."""
     small = picture.convert("RGB")
     small.thumbnail((side, side))
     small.info.clear()
-    small.save(file := BytesIO(), "JPEG", quality=88, subsampling=0)
+    file = BytesIO()
+    small.save(file, "JPEG", quality=88, subsampling=0)
     return file.getvalue()
 
 
@@ -94,7 +96,7 @@ def data_url(file: bytes, kind: str) -> str:
 
 
 def _scaled(saliency: Floats, kind: MapKind, scale: float = 0) -> NDArray[np.float32]:
-    """The result is in −1..1, with 0 kept at 0. A ranking's depends on its order alone."""
+    """Scale the map into −1..1, with 0 kept at 0. A ranking is scaled by its order alone."""
     if kind == "rank":
         _, level, counts = np.unique(-saliency, return_inverse=True, return_counts=True)
         at_least_as_high = counts.cumsum()[level].reshape(saliency.shape) / saliency.size
@@ -113,12 +115,11 @@ def _paint(values: NDArray[np.float32], kind: MapKind, opacity: float = 1) -> Im
 
 @cache
 def _colours(kind: MapKind, count: int, opacity: float = 1) -> NDArray[np.uint8]:
-    """RGBA, the more opaque the farther their value is from 0."""
+    """Return RGBA colours that are the more opaque, the farther their value is from 0."""
     from cmap import Colormap  # It is slow to import, and only pictures need it.
 
-    colours = Colormap("crameri:vik" if kind == "signed" else "bids:inferno")(
-        np.linspace(0, 1, count)
-    )
+    name = "crameri:vik" if kind == "signed" else "bids:inferno"
+    colours = Colormap(name)(np.linspace(0, 1, count))
     strength = np.abs(np.linspace(-1 if kind == "signed" else 0, 1, count))
     colours[:, 3] = opacity * np.minimum(1, 2 * strength) ** 1.2
     return np.rint(colours * 255).astype(np.uint8)

@@ -17,7 +17,8 @@ from saliq_schemas.views import Adjustment
 
 
 def render(read: stored_maps.Read) -> bytes:
-    statement = signing.read(record := read("record"))
+    record = read("record")
+    statement = signing.read(record)
     facts, digests = Provenance(**statement.predicate), statement.digests
     result = facts.result
     image = imaging.decode(read("image"), pictures.SIDE, range=facts.plan.range)
@@ -31,7 +32,7 @@ def render(read: stored_maps.Read) -> bytes:
         figures["Only the cells above their error bars"] = inline(certain)
     if "perturbed.png" in digests:
         figures["The model's input under the mask"] = inline(read("perturbed.png"))
-    curves = result.evaluation and result.evaluation.curves
+    curves = result.evaluation.curves if result.evaluation else None
     page = TEMPLATES.get_template("explanation.html").render(
         facts=facts,
         result=result,
@@ -68,7 +69,7 @@ def _chart(
     random: Sequence[float],
     top: float = 0,
 ) -> dict[str, Any]:
-    """Points in a box of 100 × 60."""
+    """Return both curves as points in a box of 100 × 60."""
     low, high = min(0, *ours, *random), max(top, *ours, *random)
 
     def points(values: Sequence[float]) -> str:

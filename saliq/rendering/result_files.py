@@ -44,6 +44,6 @@ def sanity_strip(saliency: Saliency, stages: dict[int, Floats]) -> bytes:
 
 
 def map_json(npy: bytes, kind: MapKind) -> bytes:
-    """Made on request: it is five times the size of map.npy and says nothing more."""
+    """Return map.json. It is made on request, since it is five times the size of map.npy."""
     saliency = np.load(BytesIO(npy))
     return to_json({"kind": kind, "shape": saliency.shape, "map": saliency.tolist()})

@@ -23,7 +23,8 @@ __all__ = ["Read", "adjusted", "picture_kind", "view"]
 
 def view(read: Read, wanted: Adjustment) -> View:
     facts = Provenance(**signing.read(read("record")).predicate)
-    kind, (values, scale) = picture_kind(facts), adjusted(read, facts, wanted)
+    kind = picture_kind(facts)
+    values, scale = adjusted(read, facts, wanted)
     low, high = pictures.legend_ends(kind, scale)
     return View(
         kind=kind,
@@ -36,8 +37,9 @@ def view(read: Read, wanted: Adjustment) -> View:
 
 
 def adjusted(read: Read, facts: Provenance, wanted: Adjustment) -> tuple[Floats, float]:
-    """The pictured map, and its largest absolute value before any cell was hidden."""
-    arrays, signed = np.load(BytesIO(read("arrays.npz"))), picture_kind(facts) == "signed"
+    """Return the pictured map, and its largest absolute value before any cell was hidden."""
+    arrays = np.load(BytesIO(read("arrays.npz")))
+    signed = picture_kind(facts) == "signed"
     if "leg" not in arrays and wanted != Adjustment():
         raise SaliqError(
             Cause.INVALID_REQUEST, f"{facts.plan.method} has neither a penalty nor error bars."
@@ -52,7 +54,8 @@ def adjusted(read: Read, facts: Provenance, wanted: Adjustment) -> tuple[Floats,
             whole = max(facts.result.image_size or (0,))
             image = imaging.decode(read("image"), whole, range=facts.plan.range)
             pixels, _ = framing.fit(image, facts.spec)
-        values = gradient.maps(smoothed, pixels, run)[signed]
+        saliency, evidence = gradient.maps(smoothed, pixels, run)
+        values = evidence if signed else saliency
     scale = float(np.abs(values).max())
     if wanted.clear_only:
         clear = clear_cells(arrays["leg"], arrays["standard_error"]).any(axis=0)

@@ -1,6 +1,7 @@
 """How LEG spends a budget: the grid, the frames and the check pairs."""
 
 from dataclasses import dataclass
+from math import ceil
 
 from saliq.methods.interface import Canvas
 from saliq.perturbations import grids
@@ -14,13 +15,13 @@ MOST_CELLS = {"mask": 484, "pixel": 784}
 SIGMA = {"mask": 0.21, "pixel": 0.004}
 """A frame's entries are at most √2, so the mask basis's keeps α + z within 0..1."""
 COARSE_SIGMA = 0.02
-"""The pixel basis's σ where 8-bit inputs or rounded scores would swallow a smaller one."""
+"""The pixel basis takes this σ where 8-bit inputs or rounded scores would swallow a smaller one."""
 DEPTHS: dict[Reference, float] = {"mean": 0.3, "noise": 0.5, "blur": 0.3}
-"""The mask basis's α for each reference. A small budget takes the first few."""
+"""These are the mask basis's α for each reference. A small budget takes the first few."""
 SHALLOW_DEPTHS: dict[Reference, float] = {"mean": 0.7, "blur": 0.7}
-"""Where the target has to stay near the top to have a score at all."""
+"""These take their place where the target has to stay near the top to have a score at all."""
 MOST_CHECKS, FEWEST_CHECKS = 64, 16
-"""Check pairs for each channel of the estimate."""
+"""Each channel of the estimate gets between these numbers of check pairs."""
 FEWEST_IID_DRAWS = 32
 
 
@@ -32,9 +33,9 @@ class Schedule:
     depths: dict[Reference, float]
     probes: int
     draws: int
-    """For each probe: mirrored pairs in whole frames, or single independent draws."""
+    """Each probe gets this many mirrored pairs in whole frames, or single independent draws."""
     checks: int
-    """For each probe: the fresh pairs that measure the fit's error."""
+    """Each probe gets this many fresh pairs, which measure the fit's error."""
     moved: bool
     """The probes surround other images than x₀, so independent draws also score those."""
 
@@ -52,17 +53,20 @@ class Schedule:
 
     @property
     def covariance(self) -> Covariance:
-        return (Covariance.white if self.mask else Covariance.laplacian)(self.grid, self.sigma)
+        if self.mask:
+            return Covariance.white(self.grid, self.sigma)
+        return Covariance.laplacian(self.grid, self.sigma)
 
     @property
     def calls(self) -> int:
         if self.mirrored:
             return 1 + 2 * self.probes * (self.draws + self.checks)
-        return 1 + self.probes * (self.draws + self.moved)
+        centre_calls = 1 if self.moved else 0
+        return 1 + self.probes * (self.draws + centre_calls)
 
 
 def complete(plan: Plan, canvas: Canvas) -> Plan:
-    """The plan with its budget, grid, σ and depths filled in."""
+    """Return the plan with its budget, grid, σ and depths filled in."""
     options, budget = plan.options_as(LegOptions), plan.budget or DEFAULT_BUDGET
     grids.require_fit(options.grid, canvas)
     if options.depths and options.basis == "pixel":
@@ -83,7 +87,7 @@ def calls(plan: Plan, canvas: Canvas) -> int:
 
 
 def schedule(plan: Plan, canvas: Canvas) -> Schedule:
-    """The finest grid that the budget covers, then the most depths, then the most frames."""
+    """Choose the finest grid that the budget covers, then the most depths, then the most frames."""
     options, budget = plan.options_as(LegOptions), plan.budget or DEFAULT_BUDGET
     mask = options.basis == "mask"
     moved = mask or canvas.eight_bit
@@ -91,18 +95,22 @@ def schedule(plan: Plan, canvas: Canvas) -> Schedule:
     sigma = options.sigma or (COARSE_SIGMA if coarse and not mask else SIGMA[options.basis])
     alphas = options.depths or (SHALLOW_DEPTHS if canvas.top_only else DEPTHS)
     depths = [(name, alphas[name]) for name in REFERENCES if mask and name in alphas]
-    choices = grids.shaped_like(canvas, MOST_CELLS[options.basis])
-    for grid in [options.grid] if options.grid else choices:
+    choices = (
+        [options.grid] if options.grid else grids.shaped_like(canvas, MOST_CELLS[options.basis])
+    )
+    probe_counts = range(len(depths), 0, -1) if mask else [canvas.channels]
+    centre_calls = 1 if moved else 0
+    for grid in choices:
         cells = grid[0] * grid[1]
-        for probes in range(len(depths), 0, -1) if mask else [canvas.channels]:
+        for probes in probe_counts:
             share = (budget - 1) // probes
             if options.design == "iid":
-                draws, checks = share - moved, 0
+                draws, checks = share - centre_calls, 0
                 least = max(FEWEST_IID_DRAWS, 0 if options.grid else cells)
-                needed = 1 + probes * (least + moved)
+                needed = 1 + probes * (least + centre_calls)
             else:
                 pooled = probes if mask else 1
-                fewest, most = -(-FEWEST_CHECKS // pooled), -(-MOST_CHECKS // pooled)
+                fewest, most = ceil(FEWEST_CHECKS / pooled), ceil(MOST_CHECKS / pooled)
                 draws = (share // 2 - fewest) // cells * cells
                 checks = min(most, share // 2 - draws)
                 needed = 1 + 2 * probes * (cells + fewest)

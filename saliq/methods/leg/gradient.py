@@ -43,7 +43,7 @@ def estimate(aggregate: Aggregate, image: Pixels, plan: Plan, canvas: Canvas) ->
 
 
 def maps(gradient: Floats, image: Pixels, run: Schedule) -> tuple[Floats, Floats]:
-    """The map and the signed map (height × width) of a gradient (channels × rows × columns)."""
+    """Return the map and the signed map for a gradient of channels × rows × columns."""
     size = image.shape[1], image.shape[2]
     if run.mask:
         signed = upsample(gradient[0], size, smooth=True)

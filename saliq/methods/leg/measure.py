@@ -20,7 +20,7 @@ FRAME, IID, CHECK = range(3)
 
 
 def margin(run: Schedule, canvas: Canvas) -> float:
-    """How far x₀ is pulled in from black and white, so that an 8-bit input seldom clips a pair.
+    """Say how far x₀ is pulled in from black and white, so that 8 bits seldom clip a pair.
 
     A cell's standard deviation is at most 2σ, so on pure white one pair in eight still touches the
     limit. A wider margin moves x₀ so far that the map changes more than it does by that clipping.

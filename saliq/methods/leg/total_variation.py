@@ -29,7 +29,7 @@ TIE_BREAK = 1e-3
 
 
 def difference_matrix(rows: int, columns: int) -> sparse.csr_array:
-    """D: one row for each pair of neighbours, the vertical pairs first."""
+    """Return D, which has one row for each pair of neighbours, the vertical pairs first."""
     cells = np.arange(rows * columns).reshape(rows, columns)
     tails = np.concatenate([cells[:-1].ravel(), cells[:, :-1].ravel()])
     heads = np.concatenate([cells[1:].ravel(), cells[:, 1:].ravel()])
@@ -39,12 +39,12 @@ def difference_matrix(rows: int, columns: int) -> sparse.csr_array:
 
 
 def largest_jump(leg: Floats) -> float:
-    """‖Dĝ‖∞."""
+    """Return ‖Dĝ‖∞."""
     return float(max(np.abs(np.diff(leg, axis=axis)).max(initial=0) for axis in (0, 1)))
 
 
 def solve_path(leg: Floats, penalties: Sequence[float]) -> Floats:
-    """g for each K (penalties × rows × columns), with the mean of ĝ (rows × columns).
+    """Return g for each K (penalties × rows × columns), with the mean of ĝ (rows × columns).
 
     A new K changes only the costs, so each solve starts from the one before.
     """

@@ -30,11 +30,11 @@ SOFTEN = partial(enlarge, smooth=False, blur=5 / 8)
 class MaskObjective:
     options: MaskOptions
     original: float
-    """The log-odds of x₀."""
+    """These are the log-odds of x₀."""
 
     @property
     def sign(self) -> int:
-        """Of the loss's slope in the log-odds."""
+        """This is the sign of the loss's slope in the log-odds."""
         return 1 if self.options.game == "deletion" else -1
 
     def loss(self, log_odds: Floats) -> Floats:

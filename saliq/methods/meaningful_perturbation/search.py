@@ -1,4 +1,4 @@
-"""Meaningful perturbation without gradients. `mask_objective` says what is minimised.
+"""Meaningful perturbation without gradients. `objective` says what is minimised.
 
 Each round scores the mask u and mirrored pairs u ± z of smooth random fields, coarse at first and
 finer later. Their differences correct a running gradient g of the log-odds ℓ:
@@ -25,9 +25,9 @@ from saliq_schemas.plans import MaskOptions, Plan
 
 CELLS = 28 * 28
 SHIFT = 4 / 224
-"""As a share of the input's shorter side."""
-ROUNDS = 16, 32
-"""The calls in a round, on a small budget and on a large one, where they cost less to manage."""
+"""The default shift is this share of the input's shorter side."""
+SMALL_ROUND, LARGE_ROUND = 16, 32
+"""A round has this many calls. A large budget gets large rounds, which cost less to manage."""
 LARGE_BUDGET = 1500
 FEWEST_CALLS = 89
 STRENGTHS = np.array([0.85, 1, 1.15, 1.35, 1.7, 3])
@@ -36,7 +36,7 @@ CLOSING = len(STRENGTHS) * FINAL_SHIFTS + 1
 START = 0.5
 STEPS = 2
 NOISE = 0.3
-"""By the last round, as a share of g's largest entry."""
+"""By the last round, entries of g below this share of the largest count as noise."""
 STEEP = 4
 """Slopes are measured in this many λ₁ at most, and cut off at as many of those units."""
 
@@ -44,11 +44,11 @@ STEEP = 4
 FIELD_SIDE = 5, 14
 AMPLITUDE = 0.4, 0.2
 ELSEWHERE = 1, 0.1
-"""The field's strength far from the mask."""
+"""This is the field's strength far from the mask."""
 RATE = 0.5, 0.25
-"""For seven pairs. More would overshoot together."""
+"""This rate suits seven pairs. More would overshoot together."""
 STRIDE = 4, 1
-"""A step's largest change to a cell, times the number of steps."""
+"""This is a step's largest change to a cell, times the number of steps."""
 
 
 def complete(plan: Plan, canvas: Canvas) -> Plan:
@@ -69,7 +69,7 @@ def _rounds(plan: Plan) -> int:
 
 
 def _round(plan: Plan) -> int:
-    return ROUNDS[(plan.budget or 0) >= LARGE_BUDGET]
+    return LARGE_ROUND if (plan.budget or 0) >= LARGE_BUDGET else SMALL_ROUND
 
 
 def measure(f: Objective, image: Pixels, plan: Plan, canvas: Canvas) -> Aggregate:
@@ -98,7 +98,8 @@ def measure(f: Objective, image: Pixels, plan: Plan, canvas: Canvas) -> Aggregat
             line = high[0] + np.vdot(g, u - plus[0])
             # A small loss is nearly its own slope. A large one's slope would vanish.
             slope = goal.sign * np.minimum(1, goal.loss(line)) * trusted + goal.penalty_gradient(u)
-            scale = min(np.sqrt(np.mean(slope**2)), STEEP * options.l1 or np.inf) or 1
+            largest_scale = STEEP * options.l1 if options.l1 else np.inf
+            scale = min(np.sqrt(np.mean(slope**2)), largest_scale) or 1
             momentum = 0.7 * momentum + np.clip(slope / scale, -STEEP, STEEP)
             u = np.clip(u - between(STRIDE, stage) / (rounds * STEPS) * momentum, 0, 1)
 
@@ -108,7 +109,7 @@ def measure(f: Objective, image: Pixels, plan: Plan, canvas: Canvas) -> Aggregat
 
 
 def _fields(rng: np.random.Generator, u: Floats, stage: float, count: int) -> Floats:
-    """The first is zero, and scores u itself."""
+    """Return a round's fields. The first is zero, and so scores u itself."""
     z = smooth_fields(rng, u.shape, lattice(u.shape, between(FIELD_SIDE, stage)), count)
     z[0] = 0
     near = ndimage.uniform_filter(u, 5)
@@ -124,7 +125,7 @@ def _best_strength(
     losses = np.mean([goal.loss(scores.f) for _, scores in f.stream(trials)], axis=0)
     totals = losses + [goal.penalty(mask) for mask in masks]
     # An empty mask has a loss of 1 at most, and needs no call to tell.
-    return np.asarray(masks[totals.argmin()] * (totals.min() < 1))
+    return np.asarray(masks[totals.argmin()]) if totals.min() < 1 else np.zeros_like(u)
 
 
 def estimate(aggregate: Aggregate, image: Pixels, plan: Plan, canvas: Canvas) -> Saliency:
@@ -134,4 +135,4 @@ def estimate(aggregate: Aggregate, image: Pixels, plan: Plan, canvas: Canvas) ->
     notes = foresight.notes(aggregate)
     if not notes and not u.any():
         notes = ["The map is flat: no mask was worth its penalty. Try another options.reference."]
-    return Saliency(saliency, "mask", saliency, {"statistic": u}, None, notes, perturbed)
+    return Saliency(saliency, "mask", saliency, {"statistic": u}, notes=notes, perturbed=perturbed)

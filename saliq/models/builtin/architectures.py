@@ -63,7 +63,7 @@ class _Graph:
 
 
 def resnet(weights: Weights) -> onnx.ModelProto:
-    """A ResNet of any depth, with basic or bottleneck blocks."""
+    """Build a ResNet of any depth, with basic or bottleneck blocks."""
     g = _Graph(weights)
     x = g.op("Relu", g.conv("image", "conv1", "bn1", stride=2))
     x = g.op("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
@@ -85,7 +85,7 @@ def resnet(weights: Weights) -> onnx.ModelProto:
 
 
 def mobilenet_v3_small(weights: Weights) -> onnx.ModelProto:
-    """MobileNetV3-small (Howard et al., 2019)."""
+    """Build MobileNetV3-small (Howard et al., 2019)."""
     g = _Graph(weights)
 
     def excite(x: str, block: str) -> str:

@@ -1,4 +1,4 @@
-"""The models that an id can name, described without loading them."""
+"""The built-in models, described without loading them."""
 
 from dataclasses import dataclass
 from functools import cache

@@ -17,7 +17,7 @@ WEIGHTS = "model.safetensors"
 
 
 def built_in_onnx(model_id: str) -> bytes:
-    """The hub is asked only while the weights are not in its local cache."""
+    """Return the model's ONNX file. The hub is asked only if its local cache lacks the weights."""
     entry = BUILT_IN[model_id]
     path = hub.try_to_load_from_cache(entry.repository, WEIGHTS)
     if not isinstance(path, str):
@@ -40,5 +40,6 @@ def built_in_onnx(model_id: str) -> bytes:
 @contextmanager
 def built_in_file(model_id: str) -> Iterator[Path]:
     with TemporaryDirectory(prefix="saliq-") as folder:
-        (path := Path(folder, "model.onnx")).write_bytes(built_in_onnx(model_id))
+        path = Path(folder, "model.onnx")
+        path.write_bytes(built_in_onnx(model_id))
         yield path

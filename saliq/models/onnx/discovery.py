@@ -22,17 +22,20 @@ from saliq_schemas.errors import SaliqError
 from saliq_schemas.models import FullSpec, InputSpec, ModelSpec, Output
 
 TRIES = 5
-"""How often a graph with a random operator must give the test images the same scores."""
+"""A graph with a random operator must give the test images the same scores this many times."""
 
 
 def discover(session: Session, stated: ModelSpec, config_files: Mapping[str, Path]) -> FullSpec:
+    """Complete the stated spec from the configs, the graph and the scores of the test images."""
     graph = session.graph
     wanted, multilabel = configs.with_configs(stated, config_files, graph.metadata)
     spec = read_signature(session.inputs, session.outputs, graph, wanted)
     head = graph.heads[spec.output_name or ""]
     spec.labels = spec.labels or head.labels
-    tensor, batch = as_input(space_of(spec).place(probe_images(spec)), spec), spec.fixed_batch or 1
-    scores, logits_from = session.scores(tensor, spec, head.scores, batch), None
+    tensor = as_input(space_of(spec).place(probe_images(spec)), spec)
+    batch = spec.fixed_batch or 1
+    scores = session.scores(tensor, spec, head.scores, batch)
+    logits_from = None
     kind = _activation_kind(head, scores, spec)
     if kind and head.activation:
         with suppress(SaliqError):  # The tensors may not have a row for each image.
@@ -44,7 +47,8 @@ def discover(session: Session, stated: ModelSpec, config_files: Mapping[str, Pat
         kind = kind_of(scores, spec, head.operator)
     if multilabel and not stated.output and kind.output == "logits":
         kind = Kind("multilabel-logits")
-    full, source = full_spec(spec, scores, kind, logits_from), logits_from or head.scores
+    full = full_spec(spec, scores, kind, logits_from)
+    source = logits_from or head.scores
     if graph.half and full.reading:  # Its outputs may be cast to float32.
         full.reading.bits = min(full.reading.bits, 11)
     for _ in range(TRIES if graph.random else 0):
@@ -57,7 +61,7 @@ def discover(session: Session, stated: ModelSpec, config_files: Mapping[str, Pat
 
 
 def _activation_kind(head: Head, scores: Floats, spec: InputSpec) -> Kind | None:
-    """The kind that a final softmax or sigmoid gives, unless the spec reads it otherwise."""
+    """Return the kind that a final softmax or sigmoid gives, unless the spec reads it otherwise."""
     single = scores.shape[1] == 1
     output: Output
     if head.operator == "Softmax" and not single:
@@ -72,7 +76,10 @@ def _activation_kind(head: Head, scores: Floats, spec: InputSpec) -> Kind | None
 def _same_in_a_batch(
     session: Session, tensor: Array, spec: InputSpec, source: str, alone: Floats
 ) -> bool:
-    """Not if a Reshape has the batch written into it, or quantisation scales by the batch."""
+    """Say whether images get the same scores together as alone.
+
+    They do not if a Reshape has the batch written into it, or if quantisation scales by the batch.
+    """
     try:
         together = session.scores(tensor, spec, source, len(tensor))
     except SaliqError:

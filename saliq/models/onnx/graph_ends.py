@@ -31,7 +31,7 @@ OUTPUT_SCALES = {
     "QLinearAdd": 6,
     "QGemm": 7,
 }
-"""Which input of each operator is its output's scale. The zero point follows it."""
+"""This says which input of each operator is its output's scale. The zero point follows it."""
 INPUT_SCALES = "DequantizeLinear", "QLinearConv", "QLinearMatMul", "QGemm"
 """These operators take a tensor of integers, then its scale, then its zero point."""
 
@@ -41,13 +41,14 @@ class Head:
     """How one of a graph's outputs is made."""
 
     scores: str
-    """The tensor that has the output's numbers: the output, unless it is quantised or a ZipMap."""
+    """This tensor has the output's numbers. It is the output, unless that is quantised or zipped.
+    """
     operator: str | None
-    """The last operator that does more than reshape, quantise or scale."""
+    """This is the last operator that does more than reshape, quantise or scale."""
     activation: tuple[str, str] | None = None
-    """The tensors in front of and behind a final softmax or sigmoid."""
+    """These are the tensors in front of and behind a final softmax or sigmoid."""
     labels: list[str] | None = None
-    """A ZipMap's."""
+    """A ZipMap gives these labels."""
 
 
 class Ends:
@@ -62,7 +63,8 @@ class Ends:
         }
         self._declared = [each.name for each in graph.output]
         self.addition = onnx.ModelProto()
-        """The further outputs. Protobuf merges this into the model when it follows the file."""
+        """It holds the further outputs. Protobuf merges it into the model if it follows the file.
+        """
         self.heads = {name: self._head(name) for name in self._declared}
 
     def input_quantization(self, name: str) -> Quantization | None:
@@ -72,7 +74,8 @@ class Ends:
             if node.op_type in SHAPE_ONLY - {"Cast"}:
                 name = node.output[0]
             elif node.op_type in INPUT_SCALES:
-                scale, zero = (self._scalar(each) for each in [*node.input[1:3], "", ""][:2])
+                scale = self._scalar(node.input[1]) if len(node.input) > 1 else None
+                zero = self._scalar(node.input[2]) if len(node.input) > 2 else None
                 if scale and scale > 0:
                     return Quantization(scale=scale, zero_point=int(zero or 0))
         return None
@@ -97,17 +100,18 @@ class Ends:
         return Head(scores, ACTIVATIONS[last.op_type], pair, labels)
 
     def _chain(self, output: str) -> list[NodeProto]:
-        """The nodes from the output back to the first one that computes something."""
+        """Return the nodes from the output back to the first one that computes something."""
         chain: list[NodeProto] = []
         name: str | None = output
         # The limit on the length is for a file with a cycle.
         while name in self._producers and len(chain) < 100 and self._producers[name].input:
-            chain.append(node := self._producers[name])
+            node = self._producers[name]
+            chain.append(node)
             name = self._passed_on(node)
         return chain
 
     def _passed_on(self, node: NodeProto) -> str | None:
-        """The input that the node only reshapes, quantises or multiplies by a positive number."""
+        """Return the input that the node only reshapes, quantises or scales up or down."""
         first, last = str(node.input[0]), str(node.input[-1])
         if node.op_type in PASSING:
             return first

@@ -21,19 +21,19 @@ RANDOM |= {"Bernoulli", "Multinomial", "Dropout"}
 class Graph:
     path: Path
     data_files: list[str]
-    """Its external weights, beside it."""
+    """These files beside it hold its external weights."""
     heads: dict[str, Head]
-    """For each output."""
+    """Each output has its head."""
     addition: bytes
     """Appended to the file, it makes outputs of the tensors that `heads` names."""
     quantizations: dict[str, Quantization | None]
-    """For each input."""
+    """Each input has its quantisation, or None."""
     random: bool
     """It has an operator that may draw random numbers."""
     half: bool
     """It computes in float16, whatever the type of its outputs."""
     metadata: dict[str, str]
-    """What the exporter wrote into the file's `metadata_props`."""
+    """The exporter wrote this into the file's `metadata_props`."""
 
     @classmethod
     def read(cls, path: Path) -> "Graph":
@@ -69,7 +69,10 @@ class Graph:
         return paths
 
     def digest(self) -> str:
-        """The file's. With external weights, that of its digest followed by theirs, by name."""
+        """Return the file's digest.
+
+        With external weights, it is the digest of the file's digest followed by theirs, by name.
+        """
         digests = []
         for each in (self.path, *self.data_paths().values()):
             with each.open("rb") as file:

@@ -19,11 +19,11 @@ from saliq_schemas.models import FullSpec, ModelSpec
 from saliq_schemas.settings import Settings
 
 GPU_THREADS = 4
-"""Enough for some batches to be composed and read while another is being scored."""
+"""This is enough for some batches to be composed and read while another is being scored."""
 
 
 Guard = Callable[[], AbstractContextManager[object]]
-"""Surrounds each call into the model, so that a worker can tell when one does not return."""
+"""It surrounds each call into the model, so that a worker can tell when one does not return."""
 
 
 class OnnxModel:

@@ -33,7 +33,7 @@ import onnxruntime as ort  # noqa: E402
 
 @cache
 def cuda_works() -> bool:
-    """Whether a session really lands on CUDA: asked for a missing GPU, it quietly uses the CPU."""
+    """Say whether a session really lands on CUDA. Without a GPU, it quietly uses the CPU."""
     try:
         ctypes.CDLL("libcuda.so.1")  # Without a driver, trying further only prints errors.
     except OSError:
@@ -58,12 +58,12 @@ def chosen_device(device: str) -> str:
 
 
 def array_module(device: str) -> Any:
-    """What composes the batches. Without CuPy a GPU gets them from main memory."""
+    """Return the module that composes the batches. Without CuPy a GPU gets them from numpy."""
     return import_module("cupy") if device == "cuda" and find_spec("cupy") else np
 
 
 def hand_over(batch: Array) -> ort.OrtValue:
-    """The batch where it lies, without a copy."""
+    """Give ONNX Runtime the batch where it lies, without a copy."""
     if not isinstance(batch, np.ndarray):  # ONNX Runtime's stream does not wait for CuPy's.
         array_module("cuda").cuda.get_current_stream().synchronize()
     return ort.OrtValue.from_dlpack(batch)
@@ -79,7 +79,7 @@ class Session:
     def scores(
         self, tensor: Array, spec: InputSpec, source: str, size: int, *, pad: bool = True
     ) -> Floats:
-        """The values of the tensor `source`, images × classes, in batches of `size`."""
+        """Return the values of the tensor `source`, images × classes, run in batches of `size`."""
 
         def infer(batch: Array) -> Floats:
             try:
@@ -101,7 +101,7 @@ class Session:
 
 
 def _open(graph: Graph, device: str) -> ort.InferenceSession:
-    """External tensors can come only from the model's own folder."""
+    """Start a session. External tensors can come only from the model's own folder."""
     # One single-threaded run a core is faster than one run spread over all of them.
     options = ort.SessionOptions()
     options.intra_op_num_threads = 1

@@ -14,15 +14,16 @@ SCORE_TYPES = "tensor(float", "tensor(double)", "tensor(uint8)", "tensor(int8)",
 ACTIVATIONS = "Softmax", "LogSoftmax", "Sigmoid"
 
 Tensors = Sequence[Any]
-"""As ONNX Runtime describes them: each has a `name`, a `type` and a `shape`."""
+"""These are as ONNX Runtime describes them: each has a `name`, a `type` and a `shape`."""
 
 
 def read_signature(inputs: Tensors, outputs: Tensors, graph: Graph, spec: ModelSpec) -> InputSpec:
-    """Where the graph contradicts what the owner did not state, the graph holds."""
+    """Add what the graph declares to the spec. It overrides all that the owner did not state."""
     if len(inputs) != 1 or "int64" in inputs[0].type:
         text = any("int64" in each.type or "string" in each.type for each in inputs)
+        likeness = ", as a text model does" if text else ""
         raise refuse(
-            f"The model takes {_listed(inputs)}{', as a text model does' * text}. "
+            f"The model takes {_listed(inputs)}{likeness}. "
             "An image classifier is needed, with the image as its one input."
         )
     (image,) = inputs
@@ -42,6 +43,7 @@ def read_signature(inputs: Tensors, outputs: Tensors, graph: Graph, spec: ModelS
 
 
 def _scores(outputs: Tensors, heads: Mapping[str, Head], spec: ModelSpec) -> str:
+    """Return the name of the output that holds the class scores, if only one can be meant."""
     scoring = [each for each in outputs if each.type.startswith(SCORE_TYPES)]
     if spec.output_name in [each.name for each in scoring]:
         return str(spec.output_name)
@@ -69,7 +71,10 @@ def _scores(outputs: Tensors, heads: Mapping[str, Head], spec: ModelSpec) -> str
 
 
 def _detects(outputs: Tensors) -> bool:
-    """Boxes have four numbers each. With batch × 4 and one other output it may be a classifier."""
+    """Say whether the outputs are a detector's, whose boxes have four numbers each.
+
+    With batch × 4 and only one other output, the model may still be a classifier.
+    """
     return len(outputs) > 1 and any(
         "box" in each.name.lower()
         or (each.shape[-1:] == [4] and len(each.shape) + len(outputs) > 4)

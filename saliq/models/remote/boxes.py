@@ -26,11 +26,13 @@ class _Remote:
 
 
 class TensorBox(_Remote):
-    """It answers with every class's score."""
+    """An endpoint that answers with every class's score."""
 
     def __call__(self, images: Pixels, classes: list[int] | None = None) -> Floats:
-        scores, spec = self._caller.scores(images), self._spec
-        if (found := max(2, scores.shape[1])) != spec.classes:
+        spec = self._spec
+        scores = self._caller.scores(images)
+        found = max(2, scores.shape[1])
+        if found != spec.classes:
             raise SaliqError(
                 Cause.ENDPOINT_FAILED,
                 f"The endpoint now has {found} classes, where it had {spec.classes}. "
@@ -40,7 +42,7 @@ class TensorBox(_Remote):
 
 
 class ListingBox(_Remote):
-    """It lists probabilities by label, perhaps only the top few.
+    """An endpoint that lists probabilities by label, perhaps only the top few.
 
     A class that is not listed gets the highest probability that it can have. That bound meets the
     true value where the class drops out, so the score has no jump there.
@@ -50,7 +52,7 @@ class ListingBox(_Remote):
         super().__init__(caller, spec)
         self._labels, self._lock = labels, Lock()
         self.bounded = np.zeros(len(labels), int)
-        """For each class, how often only a bound was known."""
+        """It counts, for each class, how often only a bound was known."""
 
     def __call__(self, images: Pixels, classes: list[int] | None = None) -> Floats:
         return chosen(self.read(self._caller.rows(images)), classes)

@@ -17,7 +17,7 @@ from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.models import InputSpec
 
 PERHAPS_TOO_LARGE = (None, 400, 408, 413, 422, 500, 502, 504)
-"""How servers and proxies answer a batch that is too much for them. None is no answer."""
+"""Servers and proxies answer so to a batch that is too much for them. None is no answer."""
 
 
 class Caller:
@@ -30,13 +30,13 @@ class Caller:
         self.concurrency = 2 * spec.request_limit
         self._limit, self._largest_served = self.batch_size, 1
         self.columns: list[str] | None = None
-        """The names of the scores, if the endpoint answers with a table."""
+        """These are the names of the scores, if the endpoint answers with a table."""
 
     def probes(self) -> Pixels:
         return np.asarray(self.space.place(probe_images(self._spec)))
 
     def rows(self, images: Pixels) -> list[Any]:
-        """What the protocol's decode function gives for each image in `space`."""
+        """Return what the protocol's decode function gives for each image in `space`."""
         return self._in_batches(as_input(images, self._spec))
 
     def scores(self, images: Pixels) -> Floats:
@@ -58,6 +58,7 @@ class Caller:
         return list(chain(*in_batches(self._request, tensor, self._limit, pad=pad)))
 
     def _request(self, batch: NDArray[Any]) -> list[Any]:
+        """Send one batch. If it may be too large for the endpoint, halve the limit and go on."""
         if len(batch) > self._limit:  # It has shrunk since this batch was cut.
             return self._in_batches(batch)
         divisible = len(batch) > 1 and not self._spec.fixed_batch

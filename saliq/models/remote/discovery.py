@@ -24,7 +24,7 @@ ATTEMPTS = 7
 
 
 def discover(transport: Transport, spec: ModelSpec) -> FullSpec:
-    """It costs one model call for each of the test images."""
+    """Complete the spec, at the cost of one model call for each of the test images."""
     if spec.protocol == "image":
         return _discover_listings(transport, spec)
     found, first = _accepted_input(transport, spec)
@@ -37,7 +37,7 @@ def discover(transport: Transport, spec: ModelSpec) -> FullSpec:
 
 
 def _column_labels(columns: list[str], scores: Floats, spec: ModelSpec) -> list[str]:
-    """The names of a table's columns, if each of them is a class."""
+    """Return the names of a table's columns, if each of them is a class."""
     if spec.labels == columns:
         return columns
     if spec.labels is None and common_total(scores):
@@ -50,13 +50,14 @@ def _column_labels(columns: list[str], scores: Floats, spec: ModelSpec) -> list[
 
 
 def _accepted_input(transport: Transport, spec: ModelSpec) -> tuple[InputSpec, Floats]:
-    """The one way of sending an image that works, and the first test image's scores."""
+    """Return the one way of sending an image that works, and the first test image's scores."""
     declared = _declared_input(transport, spec)
     shape: list[int | None] = declared.shape if declared else [None] * len(spec.layout or "nchw")
     dtype = declared.dtype if declared else spec.dtype or "float32"
     if declared and not spec.input_name:
         spec = spec.model_copy(update={"input_name": declared.name})
-    layouts = [spec.layout] if spec.layout or any(shape[1:]) or len(shape) < 3 else ["nchw", "nhwc"]
+    layout_known = spec.layout or any(shape[1:]) or len(shape) < 3
+    layouts = [spec.layout] if layout_known else ["nchw", "nhwc"]
     untried = spec.protocol == "kserve-v2" and spec.binary is None
     accepted: dict[str, tuple[InputSpec, Floats]] = {}
     failures = []
@@ -66,7 +67,8 @@ def _accepted_input(transport: Transport, spec: ModelSpec) -> tuple[InputSpec, F
         guess = input_spec(
             spec.model_copy(update={"binary": binary, "layout": layout}), shape, dtype
         )
-        caller = Caller(transport, guess, FEW_ATTEMPTS if untried or layouts[1:] else ATTEMPTS)
+        guessing = untried or len(layouts) > 1
+        caller = Caller(transport, guess, FEW_ATTEMPTS if guessing else ATTEMPTS)
         try:
             accepted[guess.layout] = guess, caller.scores(caller.probes()[:1])
         except RequestFailed as failure:
@@ -79,7 +81,7 @@ def _accepted_input(transport: Transport, spec: ModelSpec) -> tuple[InputSpec, F
 
 
 def _declared_input(transport: Transport, spec: ModelSpec) -> Declared | None:
-    """Metadata is optional: whatever is missing or unreadable just says nothing."""
+    """Return the input that the server's metadata declares. Unreadable metadata says nothing."""
     wire = WIRES[spec.protocol]
     if wire.metadata_path is None:
         return None
@@ -90,11 +92,11 @@ def _declared_input(transport: Transport, spec: ModelSpec) -> Declared | None:
         return None
     if len(inputs) > 1:
         raise refuse(f"The model has {len(inputs)} inputs. An image classifier with one is needed.")
+    if not inputs:
+        return None
+    shape = inputs[0].shape
     # MLServer declares [-1] or [1] for an input of which it knows nothing.
-    known = [
-        each for each in inputs if len(each.shape) > 1 or (each.shape and (each.shape[0] or 0) > 1)
-    ]
-    return known[0] if known else None
+    return None if shape in ([], [None], [1]) else inputs[0]
 
 
 def _discover_listings(transport: Transport, spec: ModelSpec) -> FullSpec:
@@ -115,7 +117,8 @@ def _discover_listings(transport: Transport, spec: ModelSpec) -> FullSpec:
         )
     if np.isin(scores, (0, 1)).all() and spec.output is None:
         raise refuse("The endpoint answers with class labels only. Its scores are needed.")
-    seen, listed = {label for listing in listings for label in listing}, min(map(len, listings))
+    seen = {label for listing in listings for label in listing}
+    listed = min(map(len, listings))
     if spec.labels and (unknown := seen - set(spec.labels)):
         raise refuse(f"The endpoint has the label {min(unknown)[:100]!r}, which spec.labels lacks.")
     sums = np.array([sum(listing.values()) for listing in listings]) / scale

@@ -21,7 +21,7 @@ WIRES: dict[ProtocolName | None, Wire] = {
 
 
 def with_protocol(spec: ModelSpec, url: str) -> ModelSpec:
-    """The spec, with the protocol that the URL's shape shows unless one is stated."""
+    """Return the spec, with the protocol that the URL's shape shows unless one is stated."""
     plain = (name for name, wire in WIRES.items() if re.search(wire.path, URL(url).path))
     if protocol := spec.protocol or next(plain, None):
         return spec.model_copy(update={"protocol": protocol})

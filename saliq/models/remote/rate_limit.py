@@ -1,4 +1,4 @@
-"""Whose turn it is to call an endpoint."""
+"""Keeping to an endpoint's limit on requests."""
 
 from threading import Lock
 from time import monotonic
@@ -7,9 +7,10 @@ from typing import Protocol
 
 class RateLimit(Protocol):
     def take(self, ticket: str) -> float:
-        """0 if the request may go now; otherwise the seconds to wait before asking again."""
+        """Return 0 if the request may go now, or else the seconds to wait before asking again."""
 
-    def give_back(self, ticket: str) -> None: ...
+    def give_back(self, ticket: str) -> None:
+        """Say that the request has ended."""
 
     def pause(self, seconds: float) -> None:
         """Let no request go for this long."""
@@ -32,7 +33,7 @@ class LocalRateLimit:
             return 0
 
     def give_back(self, ticket: str) -> None:
-        """Nothing to do: within a process the transport holds the limit on concurrency."""
+        """Do nothing: within a process the transport holds the limit on concurrency."""
 
     def pause(self, seconds: float) -> None:
         with self._lock:

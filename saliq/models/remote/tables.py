@@ -7,7 +7,7 @@ from saliq_schemas.models import InputSpec
 
 
 def scores_of(row: dict[str, Any], spec: InputSpec) -> Any:
-    """One image's scores: a number for each class by its column's name, or else one column."""
+    """Return one image's scores: a number for each class by its column's name, or one column."""
     numbers = all(isinstance(value, int | float) for value in row.values())
     if not numbers or len(row) == 1:
         return chosen_output(row, spec)

@@ -24,17 +24,19 @@ class Declared:
 @dataclass(frozen=True)
 class Wire:
     path: str
-    """A pattern for the URL paths that plainly belong to this protocol."""
+    """This pattern finds the URL paths that plainly belong to this protocol."""
     encode: Callable[[NDArray[Any], InputSpec], tuple[Body, dict[str, str]]]
     decode: Callable[[Reply, InputSpec], list[Any]]
-    """For each image its scores, or a dict from label to score. It may raise on nonsense."""
+    """It returns each image's scores, or a dict from label to score. It may raise on nonsense."""
     metadata_path: Callable[[str], str] | None = None
     read_metadata: Callable[[Any], list[Declared]] = lambda _: []
 
 
 def chosen_output(outputs: Mapping[str, Value], spec: InputSpec) -> Value:
-    if spec.output_name in outputs or (spec.output_name is None and len(outputs) == 1):
-        return outputs[spec.output_name or next(iter(outputs))]
+    if spec.output_name is None and len(outputs) == 1:
+        return next(iter(outputs.values()))
+    if spec.output_name is not None and spec.output_name in outputs:
+        return outputs[spec.output_name]
     raise ValueError(
         f"give spec.output_name, the one of {list(outputs)[:9]} that holds the scores."
     )
