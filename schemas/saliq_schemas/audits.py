@@ -16,7 +16,7 @@ from saliq_schemas.plans import Plan
 
 AuditFile = Literal["summary.csv", "summary.jsonl", "report.html", "manifest"]
 OF_THE_IMAGE = Cause.INVALID_IMAGE, Cause.TOO_LARGE, Cause.INVALID_REQUEST
-"""Refusals that an audit notes against one image, and goes on."""
+"""An audit notes these refusals against one image, and goes on."""
 Share = Annotated[float, Field(ge=0, le=1)]
 MAX_NAME_LENGTH = 4096
 DEFAULT_MAX_OUTSIDE = 0.5

@@ -6,13 +6,13 @@ from pydantic import BaseModel, ConfigDict, Field
 
 
 class Schema(BaseModel):
-    """Refuses unknown fields, so that a misspelt option is an error and not a silent default."""
+    """A type that refuses unknown fields, so that a misspelt option is no silent default."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
 def omitted_if_none(**arguments: Any) -> Any:
-    """An optional field that is left out of the JSON while it has no value.
+    """Declare an optional field that is left out of the JSON while it has no value.
 
     Digests of a spec's or a request's JSON seed a gate's draws and recognise a repeated request, so
     a new field must not change the JSON of those that do not use it.

@@ -7,7 +7,7 @@ from saliq_schemas.errors import Cause, SaliqError
 
 
 def class_index(name: int | str, labels: list[str] | None, classes: int) -> int:
-    """The index for a label, one of a label's comma-separated synonyms, or an index.
+    """Return the index for a label, one of a label's comma-separated synonyms, or an index.
 
     Text that is both a label and a number means the label.
     """
@@ -39,6 +39,7 @@ def _synonyms(label: str) -> list[str]:
 
 
 def matching_labels(name: str, labels: list[str]) -> list[int]:
+    """Return the indices of the exact matches, or else of those that differ only in spelling."""
     exact = [index for index, label in enumerate(labels) if label == name]
     loose = _plain(name)
     return exact or [index for index, label in enumerate(labels) if loose in _synonyms(label)]

@@ -19,10 +19,10 @@ if TYPE_CHECKING:
 
 LOOPBACK = "loopback"
 HUB = "hf://"
-"""On the command line, what marks a Hugging Face repository."""
+"""This prefix marks a model's name as that of a Hugging Face repository."""
 SHORTEST_SECRET = 4
 TOKEN = re.compile(r"(?<=/)(?=[^/]*?(?:[^\W_]{20}|(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}))[^/]+")
-"""A part of a path that holds a UUID, or 20 letters and digits in a row, as secrets do."""
+"""It finds a part of a path that holds a UUID, or 20 letters and digits in a row, as secrets do."""
 RESERVED_HEADERS = {"host", "content-length", "transfer-encoding"}
 
 
@@ -72,6 +72,7 @@ class Endpoint(Schema):
 
     @property
     def public_url(self) -> str:
+        """This is the URL without its credentials, its query and any token in its path."""
         url = _parse(self.url).copy_with(userinfo=b"", query=None, fragment=None)
         path = TOKEN.sub(
             lambda token: f"hidden-{sha256(token[0].encode()).hexdigest()[:8]}",
@@ -80,7 +81,7 @@ class Endpoint(Schema):
         return str(url.copy_with(raw_path=path.encode()) if TOKEN.search(url.path) else url)
 
     def scrub(self, text: str) -> str:
-        """Text from the endpoint, less any credential that it echoes."""
+        """Return text from the endpoint, less any credential that it echoes."""
         url = _parse(self.url)
         secrets = {url.username, url.password, *url.params.keys()}
         secrets |= set(TOKEN.findall(url.path))
@@ -106,7 +107,7 @@ def is_url(name: str) -> bool:
 
 
 def is_loopback(host: str) -> bool:
-    """By the name alone: no DNS answer can turn another name into loopback."""
+    """Judge a host by its name alone, so that no DNS answer can turn another name into loopback."""
     try:
         return ip_address(host).is_loopback
     except ValueError:
@@ -120,11 +121,14 @@ class HostRule:
 
     @classmethod
     def for_service(cls, shared: bool, named: list[str] | None) -> "HostRule":
-        return cls(named if named is not None else [] if shared else [LOOPBACK])
+        """Allow the named hosts. If none are named, allow loopback unless the service is shared."""
+        if named is not None:
+            return cls(named)
+        return cls([] if shared else [LOOPBACK])
 
     @classmethod
     def recheck(cls, named: list[str] | None, url: str) -> None:
-        """In a worker. The API has checked, but perhaps under an older rule."""
+        """Check a URL in a worker. The API has checked it, but perhaps under an older rule."""
         if named is not None:
             cls(named).check(url)
 
@@ -133,7 +137,8 @@ class HostRule:
         host = f"[{parsed.host}]" if ":" in parsed.host else parsed.host
         port = parsed.port or (443 if parsed.scheme == "https" else 80)
         names = {f"{host}:{port}"} | ({host, parsed.host} - {LOOPBACK})
-        names |= {LOOPBACK} if is_loopback(parsed.host) else set()
+        if is_loopback(parsed.host):
+            names.add(LOOPBACK)
         if not names & {entry.lower() for entry in self.allowed}:
             raise SaliqError(
                 Cause.HOST_NOT_ALLOWED,

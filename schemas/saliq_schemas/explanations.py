@@ -53,7 +53,8 @@ class ExplanationRequest(Checks, Plan):
 
     @model_validator(mode="after")
     def _one_model(self) -> Self:
-        if (self.model is None) == (self.url is None) or (self.model and self.spec):
+        named = [name for name in (self.model, self.url) if name is not None]
+        if len(named) != 1 or (self.model and self.spec):
             raise ValueError("give either `model`, or `url` with its `spec`")
         return self
 
@@ -102,7 +103,7 @@ class Result(Schema):
 
 
 class Delivery(Schema):
-    """Of the webhook."""
+    """How far the delivery of the webhook has got."""
 
     status: Literal["retrying", "delivered", "abandoned"]
     attempts: int
@@ -127,20 +128,23 @@ class Explanation(BaseModel):
 
     @property
     def files(self) -> dict[str, ResultFile]:
-        """By the name of their links."""
-        masks = self.request.method == "meaningful-perturbation"
-        made = {"perturbed": masks, "sanity": self.request.sanity_check}
-        files = FILE_LINKS if self.result else {}
-        return {link: name for link, name in files.items() if made.get(link, True)}
+        """These are the files that it has, by the names of their links."""
+        if not self.result:
+            return {}
+        files = dict(FILE_LINKS)
+        if self.request.method != "meaningful-perturbation":
+            del files["perturbed"]
+        if not self.request.sanity_check:
+            del files["sanity"]
+        return files
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def links(self) -> dict[str, str]:
         here = f"/v1/explanations/{self.id}"
         parts = {"events": "events", "cancel": "cancel", "preview": "preview.jpg", **self.files}
-        parts |= (
-            {"view": "view", "report": "report.html", "bundle": "bundle.zip"} if self.result else {}
-        )
+        if self.result:
+            parts |= {"view": "view", "report": "report.html", "bundle": "bundle.zip"}
         return {"self": here} | {name: f"{here}/{part}" for name, part in parts.items()}
 
 

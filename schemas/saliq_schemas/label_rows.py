@@ -28,7 +28,7 @@ class Row(NamedTuple):
 
 
 def from_rows(text: str) -> list[str]:
-    """Raise a ValueError that names the line where the file is ambiguous."""
+    """Return the labels, or raise a ValueError that names the line where the file is ambiguous."""
     lines = {n: line.strip() for n, line in enumerate(text.splitlines(), 1) if line.strip()}
     filled = {n: cells for n, line in lines.items() if (cells := line.strip(PADDING))}
     if not filled:
@@ -84,9 +84,12 @@ def _by_index(lines: dict[int, str], pattern: re.Pattern[str]) -> list[str] | No
 
 
 def _look_like_indices(rows: list[Row], *, everywhere: bool) -> bool:
-    """Those of "grade 0, grade 1", "1 star, 2 stars, 3 stars" and "Boeing 747" do not."""
+    """Say whether the numbers are indices.
+
+    Those of "grade 0, grade 1", "1 star, 2 stars, 3 stars" and "Boeing 747" are not.
+    """
     numbers, names = sorted(row.number for row in rows), {row.label for row in rows}
-    if len(names) == 1 < len(rows):
+    if len(names) == 1 and len(rows) > 1:
         return False
     if numbers == list(range(len(rows))):
         return True
@@ -100,7 +103,8 @@ def _require_counting(rows: list[Row]) -> None:
     for row in rows:
         if not row.label:
             raise ValueError(f"line {row.line} has no label")
-        if (first := seen.setdefault(row.number, row.line)) != row.line:
+        first = seen.setdefault(row.number, row.line)
+        if first != row.line:
             raise ValueError(
                 f"line {row.line} repeats the index {row.number} of line {first}. {WAY_ON}"
             )

@@ -16,7 +16,7 @@ BINARY = re.compile(r"[\x00-\x08\x0e-\x1f\ufffd]")
 
 
 def in_order(labels: Any) -> Any:
-    """A list for an object from index to label, or from label to index. Anything else stays."""
+    """Turn an object from index to label, or the reverse, into a list. Anything else stays."""
     return _from_pairs(list(labels.items())) if isinstance(labels, dict) else labels
 
 
@@ -24,9 +24,9 @@ def from_file(file: bytes | str, name: str = "labels") -> list[str]:
     """Read JSON, a Python literal, or text with a label on each line. Errors begin with `name`."""
     try:
         text = _text(file)
-        return (
-            _from_structure(text.strip()) if STRUCTURED.search(text.lstrip()) else from_rows(text)
-        )
+        if STRUCTURED.search(text.lstrip()):
+            return _from_structure(text.strip())
+        return from_rows(text)
     except ValueError as error:
         raise SaliqError(Cause.INVALID_REQUEST, f"{name}: {error}.") from None
 
@@ -35,7 +35,8 @@ def _text(file: bytes | str) -> str:
     if len(file) > MOST_BYTES:
         raise ValueError(f"the file may have {MOST_BYTES >> 20} MiB at most")
     text = file if isinstance(file, str) else as_text(file)
-    if BINARY.search(text) or (not text and len(file.strip()) > len("\ufeff".encode())):
+    undecodable = not text and len(file.strip()) > len("\ufeff".encode())
+    if undecodable or BINARY.search(text):
         raise ValueError("the file cannot be read as text. Save it as UTF-8")
     return text.removeprefix("\ufeff")
 

@@ -14,4 +14,4 @@ MAX_REPLY_BYTES = 32 * 2**20
 MAX_LINK_SECONDS = 3600
 IDEMPOTENCY_SECONDS = 86_400
 KEY_RATE = 300
-"""Requests a second, unless the operator sets another limit."""
+"""A key may make this many requests a second, unless the operator sets another limit."""

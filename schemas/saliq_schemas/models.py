@@ -185,16 +185,16 @@ class FullSpec(InputSpec):
 
     @property
     def keeps_labels(self) -> bool:
-        """Only the far side can tell which class a name stands for."""
+        """Say whether only the far side can tell which class a name stands for."""
         return self.protocol in ("gate", "image") and self.labels is None
 
     def stated(self) -> ModelSpec:
-        """The spec that a request would give to get this one."""
+        """Return the spec that a request would give to get this one."""
         assumed = {"output"} if self.reading and self.reading.assumption else set()
         return ModelSpec(**self.model_dump(exclude={"classes", "reading", *assumed}))
 
     def checked(self) -> ModelSpec:
-        """The spec with which to open a registered model.
+        """Return the spec with which to open a registered model.
 
         saliq 0.1.0 guessed the kind of output and did not measure its resolution, so a model that
         it registered is tried again. It never guessed multi-label logits, and a gate reads its own.
@@ -205,7 +205,7 @@ class FullSpec(InputSpec):
         return ModelSpec(**self.model_dump(exclude={"classes", *guessed}))
 
     def identity(self) -> str:
-        """Text that is the same for the same model and settings, in every release."""
+        """Return text that is the same for the same model and settings, in every release."""
         return self.model_dump_json(exclude={"reading"})
 
 

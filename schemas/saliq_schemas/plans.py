@@ -32,7 +32,7 @@ class Options(Schema):
 
     @property
     def shape(self) -> tuple[int, int]:
-        """The grid of a complete plan."""
+        """This is the grid, once the plan is complete."""
         return self.grid or (0, 0)
 
     @property
@@ -94,7 +94,7 @@ OPTIONS: dict[str, type[Options]] = {
     "lime": SegmentOptions,
     "kernel-shap": SegmentOptions,
 }
-"""The one list of methods, each with its options. `saliq.methods` has a module of each name."""
+"""This is the one list of methods and their options. `saliq.methods` has a module for each."""
 if TYPE_CHECKING:
     MethodName = str
 else:
@@ -124,5 +124,5 @@ class Plan(Schema):
         return OPTIONS[info.data.get("method", "leg-tv")].model_validate(value)
 
     def options_as(self, kind: type[Kind]) -> Kind:
-        """The options, for the method that knows their type."""
+        """Return the options, for the method that knows their type."""
         return cast(Kind, self.options)

@@ -15,7 +15,7 @@ from saliq_schemas.plans import Plan
 EXPLANATION = "urn:saliq:explanation:v1"
 AUDIT = "urn:saliq:audit:v1"
 BUNDLED_MODEL = "model/model.onnx"
-"""Where a bundle has the graph. Its external weights lie beside it."""
+"""A bundle has the graph here. Its external weights lie beside it."""
 
 
 class Subject(Schema):

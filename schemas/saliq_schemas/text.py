@@ -12,12 +12,12 @@ ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def as_text(file: bytes) -> str:
-    """Empty if it is not text."""
+    """Decode a file. The result is empty if it is not text."""
     return str(from_bytes(file, cp_isolation=ENCODINGS).best() or "")
 
 
 def from_base64(text: Any, name: str) -> bytes:
-    """In either alphabet, with or without padding, line breaks and a `data:` prefix."""
+    """Decode either alphabet, with or without padding, line breaks and a `data:` prefix."""
     try:
         return urlsafe_b64decode(text.rpartition(",")[2] + "==")
     except (AttributeError, ValueError):

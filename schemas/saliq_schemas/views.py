@@ -7,7 +7,7 @@ from saliq_schemas.explanations import MapKind
 
 
 class Adjustment(Schema):
-    """For `leg` and `leg-tv`. Neither costs a model call."""
+    """Changes to a view of `leg` or `leg-tv`. Neither costs a model call."""
 
     penalty: float | None = Field(None, ge=0, le=1, description="Solve LEG-TV again with this K.")
     clear_only: bool = Field(False, description="Hide the cells within their 95% error bars.")

@@ -1,1 +1,1 @@
-"""The ways in: the HTTP API and the command line."""
+"""The ways in: the HTTP API, the gate and the command line."""

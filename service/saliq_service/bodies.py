@@ -22,7 +22,7 @@ BASE64 = re.compile(r"(data:[^,]*,)?[\w+/=\s-]{64,}")
 
 
 async def read_body(request: Request, schema: type[Body], file_field: str) -> tuple[Body, bytes]:
-    """The fields, and the one file's bytes, which may come as base64. Empty if it is absent."""
+    """Return the fields and the one file, which may come as base64. An absent file is empty."""
     async with read_parts(request, file_field) as (fields, parts):
         if len(parts) > 1:
             raise SaliqError(Cause.INVALID_REQUEST, f"{file_field}: send one in each request.")
@@ -35,7 +35,7 @@ async def read_body(request: Request, schema: type[Body], file_field: str) -> tu
 async def read_parts(
     request: Request, file_field: str
 ) -> AsyncIterator[tuple[dict[str, Any], list[UploadFile]]]:
-    """The fields, and a form's files under that name, which are kept on disk."""
+    """Yield the fields, and a form's files under that name, which are kept on disk."""
     if not _is_form(request):
         yield await read_json(request), []
         return
@@ -48,9 +48,10 @@ async def read_parts(
                     parts.append(value)
             elif name == "labels" and isinstance(value, UploadFile) and value.filename:
                 fields[name] = await value.read()  # An empty file is refused below.
-            elif data := await value.read() if isinstance(value, UploadFile) else value:
-                # A browser sends an empty field for one that was left blank.
-                fields[name] = parse_object(data, name) if name in JSON_FIELDS else data
+            else:
+                data = await value.read() if isinstance(value, UploadFile) else value
+                if data:  # A browser sends an empty field for one that was left blank.
+                    fields[name] = parse_object(data, name) if name in JSON_FIELDS else data
         if file_field in fields and not BASE64.fullmatch(fields[file_field]):
             raise SaliqError(
                 Cause.INVALID_REQUEST,
@@ -64,7 +65,7 @@ async def read_parts(
 
 
 async def read_json(request: Request) -> dict[str, Any]:
-    """Whatever its content type: `curl -d` calls every body a form."""
+    """Read the body as JSON, whatever its content type: `curl -d` calls every body a form."""
     body = bytearray()
     async for piece in request.stream():
         body += piece
@@ -76,7 +77,7 @@ async def read_json(request: Request) -> dict[str, Any]:
 
 
 def validated(request: Request, schema: type[Body], fields: dict[str, Any]) -> Body:
-    """A form has only text, so it may spell a number or a truth value."""
+    """Check the fields. A form has only text, so it may spell a number or a truth value."""
     try:
         return schema.model_validate(fields, strict=False if _is_form(request) else None)
     except ValidationError as error:
@@ -84,7 +85,7 @@ def validated(request: Request, schema: type[Body], fields: dict[str, Any]) -> B
 
 
 def _two_numbers(text: str | bytes, name: str) -> list[str]:
-    """A form may give them as [0, 4095], as 0,4095 or as 0 4095."""
+    """Split a form's two numbers, which may come as [0, 4095], as 0,4095 or as 0 4095."""
     words = re.findall(r"[^\s,\[\]]+", text) if isinstance(text, str) else []
     if len(words) != 2:
         raise SaliqError(Cause.INVALID_REQUEST, f"{name}: give two numbers, such as 0,4095.")

@@ -94,8 +94,12 @@ def _ours(error: Exception) -> SaliqError:
     return SaliqError(Cause.INTERNAL_ERROR, "The server's log has the details.")
 
 
+def _is_plain_text(start: Message) -> bool:
+    return b"text/plain" in dict(start["headers"]).get(b"content-type", b"")
+
+
 class _SizeRefusal:
-    """Replaces the framework's own 413, which is plain text that no handler sees."""
+    """Middleware that replaces the framework's own 413, a plain text that no handler sees."""
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
@@ -105,9 +109,7 @@ class _SizeRefusal:
 
         async def relay(message: Message) -> None:
             nonlocal replaced
-            if message.get("status") == 413 and b"text/plain" in dict(message["headers"]).get(
-                b"content-type", b""
-            ):
+            if message.get("status") == 413 and _is_plain_text(message):
                 replaced = True
                 detail = (
                     f"The request is too large. An image may have {MAX_IMAGE_BYTES >> 20} MiB, "

@@ -19,7 +19,7 @@ from saliq_store.signing_keys import SigningKeys
 
 
 def connect(url: str) -> Redis:
-    """The timeout is longer than any blocking read of ours."""
+    """Connect to Redis, with a timeout that is longer than any blocking read of ours."""
     return Redis.from_url(url, socket_timeout=10, socket_connect_timeout=2, max_connections=1000)
 
 

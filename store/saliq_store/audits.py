@@ -20,7 +20,7 @@ class AuditEntry(Schema):
     audit: Audit
     owner: str
     revision: str
-    """Of the model. The id may come to mean another."""
+    """This is the model's revision, since its id may come to mean another model."""
 
 
 class Item(Schema):
@@ -70,7 +70,7 @@ class Audits:
         return [entry.audit for each in ids if (entry := self.find(each.decode()))]
 
     def put(self, audit_id: str, name: str, item: Item) -> bool:
-        """False if the audit has been erased."""
+        """Store the item under its name, and return False if the audit has been erased."""
         keys = _key(audit_id), _items(audit_id)
         return self._redis.eval(PUT, 2, *keys, name, formats.dump(item)) is not None
 
@@ -83,7 +83,7 @@ class Audits:
         return {name.decode(): formats.load(Item, item) for name, item in stored}
 
     def expire(self, seconds: float) -> None:
-        """Erase those older than that which have no explanation left."""
+        """Erase the audits older than `seconds` that have no explanation left."""
         old = cast(list[bytes], self._redis.zrangebyscore(_index(""), 0, time() - seconds))
         for audit_id in map(bytes.decode, old):
             stored: Any = self._redis.hscan_iter(_items(audit_id))

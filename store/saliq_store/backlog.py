@@ -20,7 +20,7 @@ from saliq_store.queue import JobQueue
 WAITING = "saliq:waiting"
 SPAN = 1e10
 OFFSETS: dict[Priority, float] = {"interactive": 0, "batch": SPAN}
-"""Added to the time of submission, to give the place in line."""
+"""These are added to the time of submission, to give the place in line."""
 
 CLAIM = f"""{NOW}
 local id = redis.call('ZPOPMIN', KEYS[1])[1]
@@ -40,11 +40,10 @@ class Backlog:
         self.leases = Deadlines(redis, "saliq:leases")
 
     def add(self, pipe: Pipeline, entry: Entry) -> None:
-        """One that comes back gets its old place."""
+        """Put an explanation in line. One that comes back gets its old place."""
         explanation = entry.explanation
-        place = (
-            explanation.created_at.timestamp() + OFFSETS[explanation.request.priority or "batch"]
-        )
+        offset = OFFSETS[explanation.request.priority or "batch"]
+        place = explanation.created_at.timestamp() + offset
         self.leases.remove(entry.lease.name, pipe)
         pipe.zadd(WAITING, {entry.id: place})
         pipe.sadd(unfinished_key(entry.owner), entry.id)
@@ -56,6 +55,7 @@ class Backlog:
         pipe.srem(unfinished_key(entry.owner), entry.id)
 
     def claim(self, seconds: float) -> Lease | None:
+        """Lease the first in line for that many seconds, if there is one."""
         holder = uuid4().hex
         claimed = self._redis.eval(CLAIM, 2, WAITING, self.leases.key, holder, 1000 * seconds)
         return Lease(cast(bytes, claimed).decode(), holder) if claimed else None
@@ -64,7 +64,10 @@ class Backlog:
         return [Lease(*name.split()) for name in self.leases.due()]
 
     def replace_lost_jobs(self) -> None:
-        """A worker may die between taking a job and claiming. A job too many does no harm."""
+        """Add jobs for those in line, since a worker may die between taking a job and claiming.
+
+        A job too many does no harm.
+        """
         with self._redis.pipeline() as pipe:
             pipe.zcard(WAITING)
             pipe.llen(self._queue.rq.key)
@@ -83,7 +86,7 @@ class Backlog:
         return self._redis.zcount(WAITING, OFFSETS[priority], OFFSETS[priority] + SPAN)
 
     def age(self, priority: Priority) -> float:
-        """Seconds since the first in line was submitted, or 0."""
+        """Return the seconds since the first in line was submitted, or 0."""
         low = OFFSETS[priority]
         first = self._redis.zrangebyscore(WAITING, low, low + SPAN, 0, 1, withscores=True)
         return max(0, time() - float(first[0][1]) + low) if first else 0

@@ -25,7 +25,7 @@ PIECE_BYTES = 2**24
 """The library gives a request 30 s in all, so a large file comes in pieces."""
 AREAS = "explanations", "models"
 OWN_NAME = re.compile(r"[0-9a-f]{32}")
-"""That of an explanation's or a model's folder in its area."""
+"""An explanation's or a model's folder has such a name in its area."""
 
 Content = bytes | Path | IO[bytes]
 
@@ -45,8 +45,11 @@ def close_stored(root: Path) -> None:
     for area in filter(open_to_others, (root / name for name in AREAS)):
         folders = list(area.iterdir())
         own = [each for each in folders if OWN_NAME.fullmatch(each.name)]
-        for folder in [area] if own and own == folders else own:
-            close_to_others(folder)
+        if own and own == folders:
+            close_to_others(area)
+        else:
+            for folder in own:
+                close_to_others(folder)
 
 
 class Blobs:
@@ -63,7 +66,7 @@ class Blobs:
             close_stored(self._folder)
 
     def put(self, folder: str, files: Mapping[str, Content]) -> None:
-        """Returns once the files would survive a power cut. None is ever seen half written."""
+        """Write the files so that they survive a power cut. None is ever seen half written."""
         size = sum(map(_size, files.values()))
         with _translated():
             if self._folder:
@@ -90,16 +93,12 @@ class Blobs:
 
     @contextmanager
     def on_disk(self, folder: str) -> Iterator[Path]:
-        """The folder itself, which must not be changed, or else a copy of it."""
+        """Yield the folder itself, which must not be changed, or else a copy of it."""
         with TemporaryDirectory(prefix="saliq-") as scratch:
             path = Path(self._folder or scratch, folder)
-            with _translated():
-                for file in [] if self._folder else self._store.list(folder).collect():
-                    (copy := Path(scratch, file["path"])).parent.mkdir(parents=True, exist_ok=True)
-                    with copy.open("wb") as written:
-                        for start in range(0, file["size"], PIECE_BYTES):
-                            end = min(start + PIECE_BYTES, file["size"])
-                            written.write(self._store.get_range(file["path"], start=start, end=end))
+            if not self._folder:
+                with _translated():
+                    self._download(folder, Path(scratch))
             if not path.is_dir():
                 raise _missing(folder)
             yield path
@@ -110,6 +109,15 @@ class Blobs:
                 shutil.rmtree(self._folder / folder)
             elif paths := [file["path"] for file in self._store.list(folder).collect()]:
                 self._store.delete(paths)
+
+    def _download(self, folder: str, root: Path) -> None:
+        for file in self._store.list(folder).collect():
+            copy = root / file["path"]
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            with copy.open("wb") as written:
+                for start in range(0, file["size"], PIECE_BYTES):
+                    end = min(start + PIECE_BYTES, file["size"])
+                    written.write(self._store.get_range(file["path"], start=start, end=end))
 
 
 def _size(content: Content) -> int:

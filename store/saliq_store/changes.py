@@ -25,11 +25,12 @@ class Changes:
         self._next_read: asyncio.Task[list[Any]] | None = None
 
     async def find(self, explanation_id: str) -> Entry | None:
-        """All who ask in one turn of the loop share a round trip, the larger part of the cost."""
+        """Return an entry. All who ask in one turn of the loop share a round trip to Redis."""
         place = len(self._wanted)
         self._wanted.append(explanation_id)
         self._next_read = self._next_read or asyncio.create_task(self._read_wanted())
-        return _parsed(tuple((await asyncio.shield(self._next_read))[place].items()))
+        records = await asyncio.shield(self._next_read)
+        return _parsed(tuple(records[place].items()))
 
     async def _read_wanted(self) -> list[Any]:
         wanted, self._wanted, self._next_read = self._wanted, [], None
@@ -41,13 +42,14 @@ class Changes:
     async def follow(
         self, explanation_id: str, stopping: Callable[[], Awaitable[bool]]
     ) -> AsyncGenerator[Explanation]:
-        """The record now and after each change, until it ends or is erased."""
+        """Yield the record now and after each change, until it ends or is erased."""
         async with Redis.from_url(self._url) as redis, redis.pubsub() as channel:
             await channel.subscribe(record_key(explanation_id))
             seen = None
             while not await stopping() and (entry := await self.find(explanation_id)):
                 if entry.explanation != seen:
-                    yield (seen := entry.explanation)
+                    seen = entry.explanation
+                    yield seen
                 if entry.explanation.ended:
                     return
                 # The subscription's own confirmation wakes this too, so no change slips by.

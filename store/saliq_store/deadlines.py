@@ -23,18 +23,18 @@ class Deadlines:
         self._redis, self.key = redis, key
 
     def set(self, name: str, seconds: float, pipe: Pipeline | None = None) -> None:
-        """Due that many seconds from now."""
+        """Make the name due that many seconds from now."""
         (self._redis if pipe is None else pipe).eval(SET, 1, self.key, name, 1000 * seconds)
 
     def renew(self, name: str, seconds: float) -> None:
-        """The same, unless the name has been removed."""
+        """Make the name due that many seconds from now, unless it has been removed."""
         self._redis.eval(RENEW, 1, self.key, name, 1000 * seconds)
 
     def remove(self, name: str, pipe: Pipeline | None = None) -> None:
         (self._redis if pipe is None else pipe).zrem(self.key, name)
 
     def due(self, most: int = 100, *, hold: float = 0, overdue: float = 0) -> list[str]:
-        """The earliest names. They come due again after `hold` seconds, should the taker die."""
+        """Return the earliest due names. They come due again after `hold`, should the taker die."""
         return self._names(TAKE, round(1000 * hold), most, 1000 * overdue)
 
     def not_due(self) -> list[str]:

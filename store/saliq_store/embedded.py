@@ -19,7 +19,7 @@ LOG, DATA = "server.log", "appendonlydir"
 
 
 def server_program() -> str:
-    """Valkey or Redis from PATH; failing that, conda-forge's Valkey, installed once."""
+    """Find Valkey or Redis on PATH. Failing that, install conda-forge's Valkey, once."""
     if found := shutil.which("valkey-server") or shutil.which("redis-server"):
         return found
     return conda_program("valkey-server", "valkey-server")
@@ -48,7 +48,7 @@ async def _install(package: str, prefix: Path, downloads: Path) -> None:
 
 
 def server_command(folder: Path, socket: Path) -> list[str]:
-    """No TCP port, and every write on disk before it is acknowledged."""
+    """Return a command for a server with no TCP port, which has each write on disk at once."""
     _keep_private(folder)
     settings = {
         "port": "0",
@@ -61,7 +61,10 @@ def server_command(folder: Path, socket: Path) -> list[str]:
         "appendfsync": "always",
         "maxmemory-policy": "noeviction",
     }
-    return [server_program(), *(word for k, v in settings.items() for word in (f"--{k}", v))]
+    command = [server_program()]
+    for name, value in settings.items():
+        command += [f"--{name}", value]
+    return command
 
 
 def _keep_private(folder: Path) -> None:
@@ -79,7 +82,7 @@ def _keep_private(folder: Path) -> None:
 
 
 def wait_until_up(url: str, alive: Callable[[], bool]) -> bool:
-    """False if the server died, or is still loading its data after a long wait."""
+    """Wait for the server, and return False if it died or is still loading after a long time."""
     deadline = monotonic() + START_SECONDS
     with Redis.from_url(url) as redis:
         while alive() and monotonic() < deadline:

@@ -9,11 +9,11 @@ from saliq_store import formats
 
 RECORD_PREFIX = "saliq:explanation:"
 ENDPOINT, WEBHOOK = "endpoint", "webhook"
-"""Subfolders that hold a URL with its credentials, each for only as long as it is needed."""
+"""These subfolders hold a URL with its credentials, each for only as long as it is needed."""
 
 
 def record_key(explanation_id: str) -> str:
-    """The record's hash, and the channel on which each change to it is announced."""
+    """Name the record's hash, and the channel on which each change to it is announced."""
     return RECORD_PREFIX + explanation_id
 
 
@@ -36,19 +36,19 @@ class Lease(NamedTuple):
 class Entry:
     explanation: Explanation
     owner: str = ""
-    """A key's name, or empty."""
+    """This is a key's name, or empty."""
     revision: str = ""
-    """Of the model, unless the request has its own URL."""
+    """This is the model's revision, unless the request has its own URL."""
     idempotency: str = ""
-    """The Redis key that leads a repeated request here."""
+    """This Redis key leads a repeated request here."""
     holder: str = ""
     deaths: int = 0
-    """Workers lost since its progress was `stuck_at`."""
+    """This many workers have been lost since its progress was `stuck_at`."""
     stuck_at: float = 0
 
     @classmethod
     def read(cls, stored: Any) -> "Entry | None":
-        """From the hash's fields."""
+        """Make an entry from a hash's fields, or return None if it has none."""
         if not stored:
             return None
         formats.require_known(int(stored[b"format"]))
@@ -65,7 +65,7 @@ class Entry:
 
     @cached_property
     def document(self) -> str:
-        """The explanation as the API shows it."""
+        """This is the explanation as the API shows it."""
         return self.explanation.model_dump_json()
 
     @property

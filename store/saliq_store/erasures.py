@@ -12,7 +12,7 @@ def note_erasure(pipe: Pipeline) -> None:
 
 
 def rewrite_log(redis: Redis) -> None:
-    """If anything has been erased, but at most once an hour."""
+    """Rewrite the log if anything has been erased, but at most once an hour."""
     if redis.exists(ERASED) and redis.set(REWRITTEN, 1, nx=True, ex=REWRITE_SECONDS):
         redis.delete(ERASED)
         try:

@@ -24,12 +24,12 @@ log = logging.getLogger(__name__)
 
 
 def index_key(owner: str | None = None) -> str:
-    """Of one key's explanations, or of all."""
+    """Name the index of one key's explanations, or of all."""
     return f"saliq:explanations:{owner}" if owner else "saliq:explanations"
 
 
 def position(explanation: Explanation) -> str:
-    """Its entry in an index, where entries sort by time."""
+    """Return the explanation's entry in an index, where entries sort by time."""
     return f"{explanation.created_at:%Y%m%d%H%M%S%f}-{explanation.id}"
 
 
@@ -84,7 +84,7 @@ class Explanations:
         return cast(Explanation, accepted)
 
     def repeated(self, once: Idempotency) -> Explanation | None:
-        """The explanation that this very request has already made."""
+        """Return the explanation that this very request has already made, if there is one."""
         if not (known := cast(bytes | None, self._redis.get(once.redis_key))):
             return None
         explanation_id, fingerprint = known.decode().split()
@@ -102,14 +102,15 @@ class Explanations:
     def page(
         self, owner: str | None, limit: int, before: str | None
     ) -> tuple[list[Explanation], str | None]:
-        """The newest explanations before a position, and the position to go on from."""
+        """Return the newest explanations before a position, and the position to go on from."""
         start, index = f"({before}" if before else "+", index_key(owner)
         places = cast(list[bytes], self._redis.zrevrangebylex(index, start, "-", 0, limit + 1))
         with self._redis.pipeline() as pipe:
             for place in places[:limit]:
                 pipe.hgetall(record_key(place.decode().partition("-")[2]))
             found = [entry.explanation for entry in map(Entry.read, pipe.execute()) if entry]
-        return found, places[limit - 1].decode() if places[limit:] else None
+        following = places[limit - 1].decode() if len(places) > limit else None
+        return found, following
 
     def file(self, explanation_id: str, *parts: str) -> bytes:
         return self._blobs.get(folder(explanation_id, *parts))
@@ -127,8 +128,8 @@ class Explanations:
                     pipe.delete(entry.idempotency)
                 for index in {index_key(), index_key(entry.owner)}:
                     pipe.zrem(index, position(entry.explanation))
-                for table in (self.ended, self.outbox):
-                    table.remove(entry.id, pipe)
+                self.ended.remove(entry.id, pipe)
+                self.outbox.remove(entry.id, pipe)
                 self._backlog.remove(pipe, entry)
                 self._journals.delete(pipe, entry.id)
                 self._orphans.discard(pipe, folder(entry.id))
@@ -139,7 +140,7 @@ class Explanations:
         self._orphans.clear(folder(explanation_id))
 
     def expire(self, seconds: float) -> int:
-        """Erase some of those that ended longer ago than that, and say how many."""
+        """Erase some of those that ended over `seconds` ago, and say how many."""
         erased = 0
         for explanation_id in self.ended.due(overdue=seconds):
             with suppress(SaliqError):  # A newer saliq's record is left to that saliq.

@@ -22,7 +22,7 @@ def require_known(version: int) -> None:
 
 
 def dump(record: BaseModel) -> str:
-    """For a record that has no hash of its own in which to keep its version."""
+    """Return a record's JSON with its version, for one that has no hash to keep that in."""
     return json.dumps({"format": FORMAT} | record.model_dump(mode="json"))
 
 

@@ -24,7 +24,7 @@ def _scores(explanation_id: str) -> str:
 
 
 def _crew(explanation_id: str) -> str:
-    """`next`, the first trial that nobody has taken; and a field for each helping worker."""
+    """Name the hash that has `next`, the first trial not taken, and a field for each helper."""
     return f"saliq:crew:{explanation_id}"
 
 
@@ -41,14 +41,15 @@ class Journals:
         return {name: data for name, data in zip(names, saved, strict=True) if data}
 
     def save(self, lease: Lease, scores: Mapping[str, bytes]) -> bool:
-        """False if the lease is over."""
+        """Add the scores to the journal, and return False if the lease is over."""
         return bool(self._run(SAVE, _scores(lease.id), lease, chain(*scores.items())))
 
     def share(self, lease: Lease, first: int) -> None:
+        """Open the trials from number `first` on to helpers."""
         self._run(SAVE, _crew(lease.id), lease, ["next", first])
 
     def take(self, lease: Lease) -> int | None:
-        """A trial that is the caller's alone, unless the lease is over."""
+        """Return the number of a trial that is the caller's alone, or None if the lease is over."""
         return cast(int | None, self._run(TAKE, _crew(lease.id), lease))
 
     def join(self, lease: Lease, worker: str) -> bool:

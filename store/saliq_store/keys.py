@@ -15,7 +15,7 @@ from saliq_store import formats
 
 KEYS = "saliq:keys"
 REVOCATIONS = "saliq:key-revocations"
-"""For each name, when its key was last revoked."""
+"""This hash says, for each name, when its key was last revoked."""
 SECRET = "saliq:secret"
 FIRST = "admin"
 
@@ -33,20 +33,20 @@ class Keys:
         return key
 
     def add_first(self) -> str | None:
-        """An admin key, unless there has ever been a key."""
+        """Add an admin's key and return it, unless there has ever been a key."""
         key, record = _fresh(Key(name=FIRST, admin=True))
         if self._redis.exists(KEYS):
             return None
         return key if self._redis.hsetnx(KEYS, FIRST, record) else None
 
     def rotate(self, name: str) -> str:
-        """A new key that sees the old one's explanations. The old one stops working."""
+        """Return a new key that sees the old one's explanations. The old one stops working."""
         key, record = _fresh(self._get(name))
         self._redis.hset(KEYS, name, record)
         return key
 
     def revoke(self, name: str) -> None:
-        """The name stays taken, so that nobody inherits its explanations by accident."""
+        """Revoke a key. Its name stays taken, so that nobody inherits its explanations."""
         revoked = self._get(name).model_copy(update={"sha256": None})
         with self._redis.pipeline() as pipe:
             pipe.hset(KEYS, name, formats.dump(revoked))
@@ -71,7 +71,7 @@ class Keys:
         return hmac.digest(cast(bytes, secret), f"{use} {message}".encode(), "sha256")
 
     def webhook_secret(self, owner: str) -> str:
-        """Each key has its own, and rotating the key replaces it."""
+        """Return the secret for a key's webhooks. Rotating the key replaces it."""
         of_key = self._get(owner).sha256 if owner else None
         return "whsec_" + b64encode(self.sign("webhook", f"{owner} {of_key}")).decode()
 

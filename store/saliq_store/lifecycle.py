@@ -35,10 +35,10 @@ log = logging.getLogger(__name__)
 
 MOST_DEATHS = 5
 HEADWAY = 0.1
-"""Progress that shows earlier deaths to have been bad luck."""
+"""This much progress shows earlier deaths to have been bad luck."""
 
 Step = Callable[[Pipeline, Entry], Entry]
-"""Adds its own writes to the transaction, and returns the changed entry."""
+"""It adds its own writes to the transaction, and returns the changed entry."""
 
 
 def _with(entry: Entry, **fields: Any) -> Entry:
@@ -74,13 +74,13 @@ class Lifecycle:
         )
 
     def hand_back(self, lease: Lease, *, died: bool = False) -> Entry | None:
-        """Put it back in line, unless too many have died of it."""
+        """Put the explanation back in line, unless too many workers have died of it."""
 
         def step(pipe: Pipeline, entry: Entry) -> Entry:
             if entry.explanation.progress >= entry.stuck_at + HEADWAY:
                 entry = replace(entry, deaths=0, stuck_at=entry.explanation.progress)
-            entry = replace(entry, deaths=entry.deaths + died)
             if died:
+                entry = replace(entry, deaths=entry.deaths + 1)
                 metrics.count(pipe, "worker_deaths")
             if entry.deaths >= MOST_DEATHS:
                 detail = f"{MOST_DEATHS} workers died running this, perhaps for lack of memory."
@@ -94,6 +94,7 @@ class Lifecycle:
         return self._change(lease, step)
 
     def recover(self) -> None:
+        """Hand back the explanations whose leases have lapsed."""
         for lease in self._backlog.lapsed():
             if self.hand_back(lease, died=True):
                 log.warning("Its worker stopped answering.", extra={"explanation": lease.id})
@@ -117,7 +118,10 @@ class Lifecycle:
         return self._change(explanation_id, lambda _, entry: _with(entry, status="canceled"))
 
     def report_delivery(self, explanation_id: str, delivery: Delivery, wait: float | None) -> None:
-        """The one change to an ended explanation. `wait` is the time until the next attempt."""
+        """Note a webhook's attempt, the one change that an ended explanation takes.
+
+        `wait` is the time until the next attempt.
+        """
 
         def step(pipe: Pipeline, entry: Entry) -> Entry:
             metrics.count(pipe, "webhook_attempts", delivery.status)
@@ -141,7 +145,8 @@ class Lifecycle:
             return self._close(pipe, changed) if changed.explanation.ended else changed
 
         changed = self._transact(who if isinstance(who, str) else who.id, allowed, whole_step)
-        if changed and (ended := changed.explanation).ended:
+        if changed and changed.explanation.ended:
+            ended = changed.explanation
             for unwanted in _unwanted(ended):
                 self._orphans.clear(unwanted)
             cause = {"cause": ended.error.type} if ended.error else {}
@@ -180,5 +185,5 @@ class Lifecycle:
 
 
 def _unwanted(ended: Explanation) -> list[str]:
-    """Credentials that have served."""
+    """Return the folders of credentials that have served their purpose."""
     return [folder(ended.id, ENDPOINT)] if ended.request.url else []

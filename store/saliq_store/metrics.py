@@ -9,12 +9,12 @@ from redis.client import Pipeline
 from saliq_schemas.errors import TYPE_PREFIX
 from saliq_schemas.explanations import Explanation
 
-METRICS = "saliq:tallies"
+METRICS = "saliq:tallies"  # Stored data has this name.
 BUCKETS = 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900, 3600, float("inf")
 
 
 def count(pipe: Pipeline, *name: object, amount: float = 1) -> None:
-    """`name` is a metric, then its labels."""
+    """Add to a total. `name` is a metric, followed by its labels."""
     pipe.hincrbyfloat(METRICS, " ".join(map(str, name)), amount)
 
 

@@ -17,7 +17,7 @@ from saliq_store.orphans import Orphans
 
 MODELS = "saliq:models"
 MAIN = "model"
-"""The graph, or the endpoint. A graph's other files lie beside it."""
+"""This file is the graph, or the endpoint. A graph's other files lie beside it."""
 
 
 def id_taken(model_id: str) -> SaliqError:
@@ -36,7 +36,7 @@ class Models:
 
     @contextmanager
     def draft(self, revision: str, files: Mapping[str, Content]) -> Iterator[None]:
-        """The files are there for a worker to check. They stay only if `add` is called in here."""
+        """Store the files for a worker to check. They stay only if `add` is called in here."""
         with self._orphans.draft(_folder(revision)):
             self.put(revision, files)
             yield

@@ -12,16 +12,17 @@ from saliq_store.deadlines import Deadlines
 
 DRAFT_SECONDS = 3600
 RETRY_SECONDS = 10
+ORPHANS = "saliq:litter"  # Stored data has this name.
 
 
 class Orphans:
     def __init__(self, redis: Redis, blobs: Blobs) -> None:
-        self._table, self._blobs = Deadlines(redis, "saliq:litter"), blobs
+        self._deadlines, self._blobs = Deadlines(redis, ORPHANS), blobs
 
     @contextmanager
     def draft(self, folder: str) -> Iterator[None]:
         """Write in here, and `keep` the folder in the transaction that gives it a record."""
-        self._table.set(folder, DRAFT_SECONDS)
+        self._deadlines.set(folder, DRAFT_SECONDS)
         try:
             yield
         except (SaliqError, OSError):  # After a Redis error it may have been kept after all.
@@ -29,17 +30,17 @@ class Orphans:
             raise
 
     def keep(self, pipe: Pipeline, folder: str) -> None:
-        self._table.remove(folder, pipe)
+        self._deadlines.remove(folder, pipe)
 
     def discard(self, pipe: Pipeline, folder: str) -> None:
-        """In the transaction that disowns the folder. `clear` follows it."""
-        self._table.set(folder, RETRY_SECONDS, pipe)
+        """Note the folder, in the transaction that disowns it. `clear` is to follow that."""
+        self._deadlines.set(folder, RETRY_SECONDS, pipe)
 
     def clear(self, folder: str) -> None:
         with suppress(SaliqError):  # It stays noted, for `sweep`.
             self._blobs.delete_folder(folder)
-            self._table.remove(folder)
+            self._deadlines.remove(folder)
 
     def sweep(self) -> None:
-        for folder in self._table.due(hold=RETRY_SECONDS):
+        for folder in self._deadlines.due(hold=RETRY_SECONDS):
             self.clear(folder)

@@ -20,7 +20,7 @@ def open_to_others(folder: Path) -> bool:
 
 
 def close_to_others(folder: Path) -> None:
-    """The folder must be saliq's own. Whatever lies in it is then out of other users' reach."""
+    """Put all that lies in a folder out of other users' reach. The folder must be saliq's own."""
     try:
         folder.chmod(OWNER_ONLY)
     except FileNotFoundError:  # Another process has just erased it.

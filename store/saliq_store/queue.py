@@ -32,7 +32,7 @@ class JobQueue:
         self._redis = redis
         self.rq = ShortLockQueue("saliq", redis, serializer=JSONSerializer, default_timeout=-1)
         self.heartbeats = Deadlines(redis, "saliq:workers")
-        """Each worker, as `token@host`, and when it counts as dead."""
+        """They name each worker, as `token@host`, and say when it counts as dead."""
 
     def add(self, job: str, *args: str, pipeline: Pipeline | None = None) -> None:
         """Enqueue a function of `saliq_workers.jobs`, as part of the pipeline's transaction."""
@@ -79,7 +79,7 @@ class JobQueue:
         return self.heartbeats.not_due()
 
     def idle_workers(self) -> int:
-        """Less those that the jobs in the queue are about to take."""
+        """Count the idle workers, less those that the jobs in the queue are about to take."""
         return max(0, len(self.workers()) - self._redis.scard(BUSY) - len(self.rq))
 
     @contextmanager

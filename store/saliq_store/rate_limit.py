@@ -26,7 +26,7 @@ end"""
 
 
 class SharedRateLimit:
-    """All callers of one URL count together, under whichever id. A dead worker's turn lapses."""
+    """A limit under which all callers of one URL count together. A dead worker's ticket lapses."""
 
     def __init__(self, redis: Redis, url: str, spec: ModelSpec) -> None:
         name = f"saliq:endpoint:{sha256(url.encode()).hexdigest()}"

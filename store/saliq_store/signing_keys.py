@@ -16,13 +16,13 @@ class SigningKeys:
         self._redis = redis
 
     def private(self) -> bytes:
-        """Whichever process first needs it makes it."""
+        """Return the private key. Whichever process first needs it makes it."""
         while not (key := self._redis.get(PRIVATE)):
             self._redis.setnx(PRIVATE, new_private_pem())
         return cast(bytes, key)
 
     def public(self) -> bytes:
-        """Every key that has ever signed here, the newest first."""
+        """Return the public half of every key that has ever signed here, the newest first."""
         current = public_pem(self.private())
         return current + b"".join(cast(list[bytes], self._redis.lrange(RETIRED, 0, -1)))
 

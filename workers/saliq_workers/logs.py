@@ -1,4 +1,4 @@
-"""One JSON object a line, on standard error."""
+"""Logging for saliq's own servers: one JSON object a line, on standard error."""
 
 import logging
 

@@ -9,6 +9,9 @@ LIBC = ctypes.CDLL(None)
 
 
 def die_with_parent() -> None:
-    """Called in the child. Only Linux can do it, and "parent" means the thread that started it."""
+    """Have this process killed when its parent ends.
+
+    Only Linux can do it, and there the parent is the thread that started the process.
+    """
     if sys.platform == "linux":
         LIBC.prctl(PR_SET_PDEATHSIG, signal.SIGKILL)

@@ -31,7 +31,7 @@ from saliq_store import Store
 
 
 def for_address(settings: Settings, bound_to: str) -> Settings:
-    """The settings, with the defaults that depend on who can reach the service."""
+    """Return the settings, with the defaults that depend on who can reach the service."""
     keyed = settings.require_keys or not is_loopback(bound_to)
     if "*" in settings.cors_origins and not keyed:
         raise SaliqError(
@@ -43,7 +43,7 @@ def for_address(settings: Settings, bound_to: str) -> Settings:
 
 
 def create_app(store: Store, settings: Settings, stopping: Event) -> FastAPI:
-    """`settings` come from `for_address`. Held replies are let go once `stopping` is set."""
+    """Build the API with settings from `for_address`. Held replies end once `stopping` is set."""
     app = FastAPIOffline(
         title="saliq",
         summary="Black-box saliency maps with error bars",

@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 
 
 def add(service: Service, entry: AuditEntry, named: AuditImage, image: bytes) -> Explanation:
+    """Explain an image in the audit. It replaces one of that name, unless it is the same."""
     store, audit = service.store, entry.audit
     fields = audit.request.model_dump() | {"expected": named.expected, "priority": "batch"}
     asked = ExplanationRequest(**fields)
@@ -59,7 +60,7 @@ def add(service: Service, entry: AuditEntry, named: AuditImage, image: bytes) ->
 
 
 def take_out(store: Store, audit_id: str, name: str) -> None:
-    """The image and its results are erased. The name stays, with what was found under it."""
+    """Erase an image and its results. The name stays, with what was found under it."""
     item = store.audits.item(audit_id, name)
     if item is None or item.error == TAKEN_OUT:
         raise SaliqError(Cause.NOT_FOUND, "The audit has no image of that name.")
@@ -130,7 +131,7 @@ def _outcome(store: Store, name: str, item: Item, explanation: Explanation | Non
 
 
 def _file(store: Store, explanation_id: str, name: str) -> bytes:
-    """A file that is lost is empty. A blob store that is down is still an error."""
+    """Return a file, which is empty if it is lost. A blob store that is down is still an error."""
     try:
         return store.explanations.file(explanation_id, name)
     except SaliqError as error:

@@ -36,7 +36,7 @@ def accept(
     *,
     waits: bool = False,
 ) -> Explanation:
-    """`audited` is the revision that an audit's model must still have."""
+    """Check a request and queue it. `audited` is the revision that an audit's model must have."""
     store = service.store
     if not image:
         raise SaliqError(Cause.INVALID_IMAGE, "image: the file is missing or empty.")
@@ -46,9 +46,10 @@ def accept(
         raise SaliqError(
             Cause.QUEUE_FULL, f"You have {unfinished} unfinished explanations, which is the limit."
         )
-    asked.priority = asked.priority or ("interactive" if waits or unfinished < FEW else "batch")
+    if asked.priority is None:
+        asked.priority = "interactive" if waits or unfinished < FEW else "batch"
     request, revision, secrets = admit(service, asked)
-    if audited not in (None, revision):
+    if audited is not None and audited != revision:
         raise SaliqError(Cause.CONFLICT, "The model has been replaced since the audit began.")
     range = range_of(request)
     # A gate may have a range of its own, which only a worker can ask it for.
@@ -68,7 +69,7 @@ def accept(
 def admit(
     service: Service, asked: ExplanationRequest
 ) -> tuple[ExplanationRequest, str, dict[str, Endpoint]]:
-    """The request as it is shown, its model's revision, and its URLs with their credentials."""
+    """Return the request as it is shown, its model's revision, and its URLs with their secrets."""
     secrets = {}
     if asked.webhook is not None:
         secrets[WEBHOOK] = Endpoint.of(asked.webhook, {}, "webhook")
@@ -93,7 +94,7 @@ def admit(
 
 
 def range_of(request: ExplanationRequest) -> SampleRange | None:
-    """A request for a URL does not take on its spec's range until a worker has begun it."""
+    """Return the request's range. One for a URL has it only in its spec until a worker begins."""
     return request.range or (request.spec.range if request.spec else None)
 
 

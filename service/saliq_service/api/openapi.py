@@ -42,14 +42,17 @@ PARAMETERS = {
 def documented_body(
     schema: type[BaseModel], file_field: str | None = None, *, several: bool = False
 ) -> dict[str, Any]:
-    """For a route that reads its own body, which FastAPI then knows nothing of."""
+    """Describe the body of a route that reads it itself, which FastAPI then knows nothing of."""
     # The document's own components describe replies, which lack the write-only fields.
     fields = schema.model_json_schema(ref_template="#/components/schemas/{model}In")
     parts = {f"{n}In": part | {"title": f"{n}In"} for n, part in fields.pop("$defs").items()}
 
     def named(suffix: str, file: dict[str, Any] | None) -> dict[str, Any]:
-        name, own = schema.__name__ + suffix, {file_field: file} if file else {}
-        required = [*(own if not several else ()), *fields.get("required", [])]
+        name = schema.__name__ + suffix
+        own = {file_field: file} if file else {}
+        required = fields.get("required", [])
+        if not several:
+            required = [*own, *required]
         properties = own | fields["properties"]
         parts[name] = fields | {"title": name, "properties": properties, "required": required}
         return {"schema": {"$ref": f"#/components/schemas/{name}"}}
@@ -58,13 +61,13 @@ def documented_body(
     content = {"application/json": named("Json", text)}
     if file_field:
         file = {"type": "string", "format": "binary"}
-        content = {
-            FORM: named("Form", {"type": "array", "items": file} if several else file)
-        } | content
+        form = named("Form", {"type": "array", "items": file} if several else file)
+        content = {FORM: form} | content
     return {"requestBody": {"required": True, "content": content}, "x-schemas": parts}
 
 
 def finish(document: dict[str, Any], *, keys_required: bool) -> None:
+    """Add the bodies' schemas, the security scheme and the examples to FastAPI's document."""
     components = document["components"]
     components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     for path, operations in document["paths"].items():

@@ -18,7 +18,7 @@ class Service:
     hosts: HostRule
     stopping: Event
     admission: Admission | None = None
-    """That of the request that is being served, if it came with a key."""
+    """This belongs to the request that is being served, if it came with a key."""
 
     def follow(self, explanation_id: str) -> AsyncGenerator[Explanation]:
         """Yield each change, until the service stops or the request's key no longer works."""

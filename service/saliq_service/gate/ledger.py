@@ -37,7 +37,7 @@ class Ledger:
             self.secret: bytes = db.execute("SELECT value FROM secret").fetchone()[0]
 
     def add_key(self, name: str, quota: int) -> str:
-        """The key itself, which is never stored."""
+        """Add a key and return it. Only its digest is stored."""
         key, hashed = new_key("saliq_gate")
         with self._transaction() as db:
             added = db.execute("INSERT OR IGNORE INTO keys VALUES (?, ?, ?)", [name, hashed, quota])
@@ -51,16 +51,17 @@ class Ledger:
         self._change_key(name, "UPDATE keys SET quota = ? WHERE name = ?", quota)
 
     def revoke(self, name: str) -> None:
-        """The name stays taken, so that the log keeps its meaning."""
+        """Revoke a key. Its name stays taken, so that the log keeps its meaning."""
         self._change_key(name, "UPDATE keys SET hash = ? WHERE name = ?", None)
 
     def all_keys(self) -> list[tuple[str, int, int, bool]]:
-        """Each key's name, measurements used, quota, and whether it is revoked."""
+        """List each key's name, measurements used, quota, and whether it is revoked."""
         used = "SELECT count(*) FROM charges WHERE key = name"
         with self._transaction() as db:
             return db.execute(f"SELECT name, ({used}), quota, hash IS NULL FROM keys").fetchall()
 
     def holder(self, key: str) -> str:
+        """Return the key's name, or refuse a key that does not work."""
         with self._transaction() as db:
             row = db.execute("SELECT name FROM keys WHERE hash = ?", [digest(key)]).fetchone()
         if row is None:
@@ -82,7 +83,7 @@ class Ledger:
                 )
 
     def use_up(self, name: str, request: str) -> None:
-        """A run has ended with no release. Its charge stands, and a repeat is charged anew."""
+        """Note that a run ended with no release. Its charge stands, and a repeat pays anew."""
         with self._transaction() as db:
             db.execute(
                 "UPDATE charges SET request = request || ' ' || rowid "
@@ -98,7 +99,7 @@ class Ledger:
             db.execute("REPLACE INTO kept VALUES (?, ?, ?, ?)", [name, request, terms, row])
 
     def kept(self, name: str, request: str, terms: str) -> dict[str, Any] | None:
-        """The log's entry for a release that was made under these terms."""
+        """Return the log's entry for a release that was made under these terms, if there is one."""
         with self._transaction() as db:
             row = db.execute(
                 "SELECT entry FROM kept JOIN releases ON releases.rowid = log_row "
@@ -108,7 +109,7 @@ class Ledger:
         return json.loads(row[0]) if row else None
 
     def log(self) -> Iterator[str]:
-        """Each entry is read alone, so that a slow reader never holds up the gate."""
+        """Yield the log. Each entry is read alone, so a slow reader never holds up the gate."""
         for row in count(1):
             with self._transaction() as db:
                 entry = db.execute("SELECT entry FROM releases WHERE rowid = ?", [row]).fetchone()

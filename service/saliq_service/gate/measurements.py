@@ -14,11 +14,11 @@ log = logging.getLogger(__name__)
 
 FORGET_SECONDS = 60
 MOST_WAITING = 64
-"""For each key."""
+"""Each key may have this many measurements waiting."""
 
 
 class _Dropped(Exception):
-    """Canceled, or nobody has asked after it for too long."""
+    """The measurement was canceled, or nobody has asked after it for too long."""
 
 
 @dataclass
@@ -31,7 +31,8 @@ class Entry:
 
     @property
     def dropped(self) -> bool:
-        self.canceled |= monotonic() - self.asked > FORGET_SECONDS
+        if monotonic() - self.asked > FORGET_SECONDS:
+            self.canceled = True
         return self.canceled
 
     def monitor(self, progress: float) -> None:
@@ -122,7 +123,7 @@ class Measurements:
                 )
 
     def _next(self) -> tuple[Admitted, Entry] | None:
-        """The oldest request of the key whose last turn was longest ago, or None once closed."""
+        """Take the oldest request of the key that has waited longest, or None once closed."""
         with self._lock:
             self._lock.wait_for(lambda: self._waiting or self._closed)
             if self._closed:

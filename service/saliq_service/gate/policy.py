@@ -61,7 +61,7 @@ class Policy:
     min_sigma: float
     max_sigma: float
     methods: list[str]
-    """Empty for all of them."""
+    """An empty list allows all of them."""
     disclosure: Disclosure
 
     def check(self, plan: Plan, spec: FullSpec) -> None:

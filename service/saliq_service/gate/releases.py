@@ -16,6 +16,7 @@ from saliq.methods.interface import Aggregate, Pixels
 from saliq.targets.classes import ClassTarget
 from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.evaluations import Summary
+from saliq_schemas.explanations import Prediction
 from saliq_schemas.gate import ExplainedClass, GateInfo, GateReading, Release
 from saliq_schemas.plans import Plan
 from saliq_service.gate.ledger import Ledger
@@ -57,15 +58,16 @@ class Releaser:
         try:
             plan = planning.complete(plan, spec)
         except SaliqError as error:
-            raise _discreet(error) if error.cause == Cause.UNKNOWN_CLASS else error from None
+            if error.cause == Cause.UNKNOWN_CLASS:
+                raise _discreet(error) from None
+            raise
         self._policy.check(plan, spec)
         _, pixels, _ = pipeline.frame(image, plan, spec)
         # Whoever knew the draws could solve Σ y·z for every y. They come from the secret and the
         # whole request, so a repeat has the same ones and any other request shares none.
         request = self._model + sha256(pixels.tobytes()).digest() + plan.model_dump_json().encode()
-        seed, name = (
-            hmac.digest(self.ledger.secret, use + request, "sha256") for use in (b"z", b"#")
-        )
+        seed = hmac.digest(self.ledger.secret, b"z" + request, "sha256")
+        name = hmac.digest(self.ledger.secret, b"#" + request, "sha256")
         return Admitted(name[:16].hex(), key, pixels, plan, int.from_bytes(seed))
 
     def kept(self, request: Admitted) -> Release | None:
@@ -89,19 +91,16 @@ class Releaser:
                 # Another answer would tell which classes an endpoint lists for this image.
                 raise not_predicted() from None
             raise _discreet(error) from None
-        target, contrast = measured.target, measured.contrast
         release = Release(
             statistic=aggregate.statistic.tolist(),
             count=aggregate.count,
             residual_variance=aggregate.residual_variance.tolist(),
             scale_withheld=disclosure.withholds_scale(plan),
-            target=ExplainedClass(index=target.index, label=target.label),
-            contrast=ExplainedClass(index=contrast.index, label=contrast.label)
-            if contrast
-            else None,
+            target=_class_only(measured.target),
+            contrast=_class_only(measured.contrast) if measured.contrast else None,
             prediction=measured.top if disclosure.prediction else None,
             secret_id=hmac.digest(self.ledger.secret, b"id", "sha256")[:8].hex(),
-            evaluation=judged and Summary(map=judged.map, random=judged.random),
+            evaluation=Summary(map=judged.map, random=judged.random) if judged else None,
         )
         details = {
             "pixels_sha256": sha256(request.pixels.tobytes()).hexdigest(),
@@ -112,7 +111,7 @@ class Releaser:
         return release
 
     def _measure(self, pixels: Pixels, plan: Plan, monitor: Monitor) -> Measurement:
-        """A target that the owner does not allow is refused after one model call."""
+        """Run the plan. A target that the owner does not allow is refused after one model call."""
         journal = Journal()
         target = self._bind_target(pixels, plan, journal)
         self._policy.disclosure.check_target(plan, self._source.spec, target.original, target.index)
@@ -135,6 +134,10 @@ def another_gate() -> SaliqError:
     return SaliqError(Cause.INVALID_MODEL, "A gate needs the model's scores, not another gate.")
 
 
+def _class_only(prediction: Prediction) -> ExplainedClass:
+    return ExplainedClass(index=prediction.index, label=prediction.label)
+
+
 def _without_scale(aggregate: Aggregate) -> Aggregate:
     """Divide the scores by the one number that makes the statistic's largest value ±1.
 
@@ -150,7 +153,7 @@ def _without_scale(aggregate: Aggregate) -> Aggregate:
 
 
 def _discreet(error: SaliqError) -> SaliqError:
-    """The real message may hold labels, scores or the private URL."""
+    """Return an error that may leave the gate. The real one may hold labels, scores or a URL."""
     if isinstance(error, Closed):
         return error
     if error.cause == Cause.UNKNOWN_CLASS:

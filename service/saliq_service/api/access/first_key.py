@@ -9,12 +9,11 @@ from saliq_store.keys import Keys
 
 
 def announce_first_key(keys: Keys) -> None:
-    """Waits for as long as Redis is away."""
+    """Make and print the first key, if there has been none. This waits while Redis is away."""
     while True:
         with suppress(RedisError):
             if key := keys.add_first():
-                print(
-                    f"The first API key, which is an admin's and is shown once: {key}", flush=True
-                )
+                text = f"The first API key, which is an admin's and is shown once: {key}"
+                print(text, flush=True)
             return
         sleep(0.5)

@@ -1,4 +1,4 @@
-"""The door: it names the caller of each request, before any of its body is read."""
+"""Naming the caller of each request, before any of its body is read."""
 
 import asyncio
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ BURST_SECONDS = 2
 @dataclass(frozen=True)
 class Caller:
     name: str = ""
-    """A key's. Whoever gets in without one sees every explanation."""
+    """This is the key's name. Whoever gets in without a key sees every explanation."""
     admin: bool = False
     sha256: str | None = None
 
@@ -36,9 +36,10 @@ class Caller:
 
 class Guard:
     def __init__(self, app: ASGIApp, keys: Keys, settings: Settings) -> None:
-        self._app, self._keys, self._keyring, self._settings = app, keys, Keyring(keys), settings
+        self._app, self._keys, self._settings = app, keys, settings
+        self._keyring = Keyring(keys)
         self._booked: dict[str, float] = {}
-        """For each caller, the time up to which its requests have used its allowance."""
+        """Each caller's requests have used its allowance up to this time."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         app, caller = self._app, None
@@ -54,6 +55,7 @@ class Guard:
             await app(scope, receive, send)
 
     async def _caller(self, scope: Scope) -> Caller | None:
+        """Return the caller, or None for a path that is open to all."""
         headers, path = Headers(scope=scope), scope["path"]
         token = links.QUERY.search(scope["query_string"].decode("latin-1"))
         if token and scope["method"] == "GET":
@@ -72,8 +74,10 @@ class Guard:
         return Caller(key.name, key.admin, key.sha256)
 
     def _count(self, name: str, default: float | None) -> None:
+        """Count a request against the caller's rate, and refuse one that is beyond it."""
         if rate := self._settings.rate_limit or default:
-            booked = max(now := monotonic(), self._booked.get(name, 0))
+            now = monotonic()
+            booked = max(now, self._booked.get(name, 0))
             if booked - now > BURST_SECONDS:
                 raise SaliqError(
                     Cause.TOO_MANY_REQUESTS,

@@ -11,7 +11,8 @@ from saliq_store.keys import Keys
 
 FRESH_SECONDS = 1
 RECHECK_SECONDS = 0.05
-"""For a key that is not known, which may be brand new, and for a request that is held open."""
+"""This age applies to an unknown key, which may be brand new, and to a request that is held open.
+"""
 
 
 class Keyring:
@@ -30,13 +31,13 @@ class Keyring:
         raise key_needed("an API key", "`saliq keys` makes them.")
 
     async def still_works(self, sha256: str) -> bool:
-        """While Redis is away no key can be revoked, so the last reading stands."""
+        """Say whether the key works. While Redis is away none can be revoked, so all stand."""
         with suppress(RedisError):
             await self._refresh(RECHECK_SECONDS)
         return sha256 in self._known
 
     async def _refresh(self, age: float) -> None:
-        """All who find the keys older than that share one round trip."""
+        """Read the keys again if they are older than `age`. All who ask share one round trip."""
         if monotonic() - self._read > age:
             if self._reading is None or self._reading.done():
                 self._reading = asyncio.create_task(self._read_keys())

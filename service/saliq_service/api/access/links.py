@@ -11,19 +11,21 @@ QUERY = re.compile(r"(?:^|&)token=([0-9]{1,12})\.([0-9a-f]+)(?:&|$)")
 
 
 def signed(keys: Keys, path: str, expires: int, maker: str | None) -> str:
-    """`maker` is the digest of the key that asks. The link ends with that key."""
+    """Return a link to the path. It ends with the key that asks, whose digest is `maker`."""
     return f"{path}?token={expires}.{_signature(_seal(keys, path, expires), maker)}"
 
 
 def verify(keys: Keys, path: str, token: re.Match[str]) -> str | None:
     """Return the digest of the key that made the link, if one did."""
-    seal, makers = _seal(keys, path, int(token[1])), [key.sha256 for key in keys.all()]
-    fitting = [m for m in (None, *makers) if hmac.compare_digest(token[2], _signature(seal, m))]
+    expires, signature = int(token[1]), token[2]
+    seal = _seal(keys, path, expires)
+    makers = [None, *(key.sha256 for key in keys.all())]
+    fitting = [each for each in makers if hmac.compare_digest(signature, _signature(seal, each))]
     if not fitting:
         raise SaliqError(
             Cause.FORBIDDEN, "The link's token is not for this file, or its key no longer works."
         )
-    if int(token[1]) < time():
+    if expires < time():
         raise SaliqError(Cause.FORBIDDEN, "The link has expired. Ask for a new one.")
     return fitting[0]
 

@@ -1,4 +1,4 @@
-"""Keeps strangers away from a service that asks for no key, and may call loopback in turn."""
+"""Keeping strangers away from a service that asks for no key, and may call loopback in turn."""
 
 import re
 

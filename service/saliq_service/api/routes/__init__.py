@@ -40,9 +40,10 @@ async def caller_of(request: Request) -> Caller:
 
 
 async def visible_entry(id: str, request: Request) -> Entry:
-    """Another key's explanation looks just like one that is not there."""
-    entry = await (await _store(request)).changes.find(id)
-    if entry is None or not (await caller_of(request)).sees(entry.owner):
+    """Return the explanation's entry. Another key's looks just like one that is not there."""
+    store, caller = await _store(request), await caller_of(request)
+    entry = await store.changes.find(id)
+    if entry is None or not caller.sees(entry.owner):
         raise SaliqError(Cause.NOT_FOUND, f"There is no explanation {id!r}.")
     return entry
 

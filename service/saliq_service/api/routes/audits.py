@@ -51,7 +51,7 @@ def begin_audit(
 def list_audits(
     store: Stored, caller: Calling, skip: Annotated[int, Query(ge=0, le=10**9)] = 0
 ) -> list[Audit]:
-    """A hundred at a time, newest first."""
+    """List the audits, a hundred at a time and the newest first."""
     return store.audits.newest(caller.name, skip, 100)
 
 
@@ -67,7 +67,10 @@ def get_audit(entry: Existing) -> Audit:
     openapi_extra=documented_body(AuditImage, "image"),
 )
 async def add_image(request: Request, entry: Existing, service: Serving) -> Explanation:
-    """Safe to repeat. A changed image replaces the one of its name, but not that one's doubts."""
+    """Add an image, which is safe to repeat.
+
+    A changed image replaces the one of its name, but not that one's doubts.
+    """
     named, image = await read_body(request, AuditImage, "image")
     return await run_in_threadpool(audits.add, service, entry, named, image)
 
@@ -82,8 +85,7 @@ def _add_route(name: AuditFile) -> None:
     def download(
         entry: Existing, store: Stored, limits: Annotated[Thresholds, Query()]
     ) -> Response:
-        """409 until every image's explanation has ended."""
-
+        """Download one of the audit's files. The reply is 409 until all explanations end."""
         rows = audits.rows(store, entry.audit.id, limits)
         overlay = partial(audits.overlay, store)
         files = AuditFiles(entry.audit, rows, limits, overlay, store.signing_keys.private())
@@ -102,7 +104,7 @@ def erase_image(entry: Existing, store: Stored, name: str) -> None:
 
 @router.delete("/{id}", status_code=204)
 def erase_audit(entry: Existing, store: Stored) -> None:
-    """Erase it with all its explanations."""
+    """Erase the audit with all its explanations."""
     for item in store.audits.items(entry.audit.id).values():
         if item.explanation:
             store.explanations.erase(item.explanation)

@@ -26,7 +26,7 @@ router = APIRouter(prefix="/v1", tags=["evidence"])
 
 @router.get("/signing-key", response_class=PlainTextResponse)
 def signing_key(store: Stored) -> PlainTextResponse:
-    """The public keys in PEM, the newest first, as `saliq verify --key` reads them."""
+    """Get the public keys in PEM, the newest first, as `saliq verify --key` reads them."""
     return PlainTextResponse(store.signing_keys.public())
 
 
@@ -44,14 +44,19 @@ def explanation_report(explanation: Existing, store: Stored) -> HTMLResponse:
     responses={200: {"content": {"application/zip": {}}}},
 )
 def bundle(explanation: Existing, store: Stored, caller: Calling, model: bool = False) -> Response:
-    """The record and all that it names. With `model`, which takes an admin, the ONNX files too."""
+    """Download the record and all that it names.
+
+    With `model`, which takes an admin's key, the ONNX files come too.
+    """
     require_result(explanation)
     if model and not caller.admin:
         raise SaliqError(Cause.FORBIDDEN, "Exporting a model takes an admin key.")
     read = partial(store.explanations.file, explanation.id)
     with ExitStack() as stack:
-        with ZipFile(file := stack.enter_context(TemporaryFile()), "w") as archive:
-            archive.writestr("record", record := read("record"))
+        file = stack.enter_context(TemporaryFile())
+        with ZipFile(file, "w") as archive:
+            record = read("record")
+            archive.writestr("record", record)
             for name in signing.read(record).digests:
                 archive.writestr(name, read(name))
             if model:
@@ -61,10 +66,8 @@ def bundle(explanation: Existing, store: Stored, caller: Calling, model: bool = 
             "Content-Length": str(file.tell()),
         }
         file.seek(0)
-        pieces, closing = (
-            iter(partial(file.read, 2**20), b""),
-            BackgroundTask(stack.pop_all().close),
-        )
+        pieces = iter(partial(file.read, 2**20), b"")
+        closing = BackgroundTask(stack.pop_all().close)
     return StreamingResponse(pieces, 200, headers, "application/zip", closing)
 
 

@@ -20,7 +20,7 @@ ID = {"name": "id", "in": "path", "required": True, "schema": {"type": "string"}
 
 @router.get("/{id}", response_model=Explanation, openapi_extra={"parameters": [ID, PREFER]})
 async def poll(request: Request) -> Response:
-    # The busiest route by far, so it does without dependencies and a second validation.
+    # This is by far the busiest route, so it does without dependencies and a second validation.
     entry = await visible_entry(request.path_params["id"], request)
     latest = await after_wait(request, entry.explanation)
     document = entry.document if latest is entry.explanation else latest.model_dump_json()
@@ -34,15 +34,18 @@ def list_explanations(
     limit: Annotated[int, Query(ge=1, le=500)] = 50,
     before: Annotated[str | None, Query(pattern=r"^\d+-\w+$")] = None,
 ) -> ExplanationPage:
-    """Newest first. `next` leads to the following page."""
+    """List the explanations, the newest first. `next` leads to the following page."""
     items, position = store.explanations.page(caller.name, limit, before)
-    following = position and f"{router.prefix}?limit={limit}&before={position}"
+    following = f"{router.prefix}?limit={limit}&before={position}" if position else None
     return ExplanationPage(items=items, next=following)
 
 
 @router.get("/{id}/events", response_class=EventSourceResponse)
 async def events(explanation: Existing, service: Serving) -> AsyncIterable[ServerSentEvent]:
-    """The explanation after each change, until it ends. If the stream ends first, open another."""
+    """Stream the explanation after each change, until it ends.
+
+    If the stream ends first, open another.
+    """
     changes = service.follow(explanation.id)
     with suppress(RedisError):
         async with aclosing(changes):
@@ -62,5 +65,5 @@ def cancel(explanation: Existing, store: Stored) -> Explanation:
 
 @router.delete("/{id}", status_code=204)
 def erase(explanation: Existing, store: Stored) -> None:
-    """Stop it, and remove its record, its image and its results."""
+    """Stop the explanation, and remove its record, its image and its results."""
     store.explanations.erase(explanation.id)

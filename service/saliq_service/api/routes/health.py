@@ -15,7 +15,7 @@ async def alive() -> dict[str, str]:
 
 @router.get("/readyz")
 def ready(store: Stored) -> dict[str, int]:
-    """Redis answers, and at least one worker is there."""
+    """Check that Redis answers, and that at least one worker is there."""
     if workers := store.queue.workers():
         return {"workers": len(workers)}
     raise SaliqError(Cause.UNAVAILABLE, "No worker is running. Start one with `saliq worker`.")

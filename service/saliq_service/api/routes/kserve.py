@@ -43,7 +43,7 @@ async def kserve_explain(
 
 
 def _submit(service: Service, owner: str, model_id: str, call: ExplainCall) -> list[Explanation]:
-    """All of them, or none."""
+    """Queue all of the instances, or none of them."""
     spec, queued = get_model(model_id, service.store).spec, []
     with ExitStack() as undo:
         for place, instance in enumerate(call.instances):

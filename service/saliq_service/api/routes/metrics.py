@@ -50,7 +50,9 @@ class _Stored(Collector):
         totals = metrics.read(self._store.redis)
         for name, (meaning, labels) in COUNTERS.items():
             counter = CounterMetricFamily(f"saliq_{name}", meaning, labels=labels)
-            for (metric, *values), total in (({} if labels else {(name,): 0.0}) | totals).items():
+            if not labels and (name,) not in totals:
+                counter.add_metric([], 0.0)
+            for (metric, *values), total in totals.items():
                 if metric == name:
                     counter.add_metric(values, total)
             yield counter

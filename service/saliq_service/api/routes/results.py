@@ -26,7 +26,7 @@ def signed_links(
     caller: Calling,
     seconds: Annotated[int, Query(ge=1, le=MAX_LINK_SECONDS)] = 300,
 ) -> SignedLinks:
-    """Links to its files that need no key, for a short time."""
+    """Get links to the explanation's files that need no key, for a short time."""
     require_result(explanation)
     expiry = now().replace(microsecond=0) + timedelta(seconds=seconds + 1)
     paths = {link: explanation.links[link] for link in (*explanation.files, "preview", "report")}

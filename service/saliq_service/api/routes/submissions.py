@@ -54,5 +54,5 @@ async def submit(
 
 @router.get("/webhook-secret")
 def webhook_secret(store: Stored, caller: Calling) -> WebhookSecret:
-    """The secret with which the caller's webhooks are signed."""
+    """Get the secret with which the caller's webhooks are signed."""
     return WebhookSecret(secret=store.keys.webhook_secret(caller.name))

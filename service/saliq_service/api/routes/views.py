@@ -18,7 +18,7 @@ router = APIRouter(prefix="/v1/explanations", tags=["results"])
     "/{id}/preview.jpg", response_class=Response, responses={200: {"content": {"image/jpeg": {}}}}
 )
 def preview(explanation: Existing, store: Stored) -> Response:
-    """The upright image, at most 1,024 pixels a side, whatever its own format."""
+    """Get the upright image, at most 1,024 pixels a side, whatever its own format."""
     with DECODING:
         stored = store.explanations.file(explanation.id, "image")
         image = imaging.decode(stored, pictures.SIDE, range=range_of(explanation.request))
@@ -28,7 +28,7 @@ def preview(explanation: Existing, store: Stored) -> Response:
 
 @router.get("/{id}/view")
 def view(explanation: Existing, store: Stored, wanted: Annotated[Adjustment, Query()]) -> View:
-    """The picture's colours alone, with their legend."""
+    """Get the picture's colours alone, with their legend."""
     require_result(explanation)
     with DECODING:
         return views.view(partial(store.explanations.file, explanation.id), wanted)

@@ -32,7 +32,7 @@ async def after_wait(request: Request, explanation: Explanation) -> Explanation:
 
 
 async def ended_within(service: Service, explanation: Explanation, seconds: int) -> Explanation:
-    """Or else as it then stands."""
+    """Return the explanation once it has ended, or as it stands after that many seconds."""
     if not explanation.ended:
         changes = service.follow(explanation.id)
         with suppress(TimeoutError, RedisError):  # Either way the explanation has been accepted.
