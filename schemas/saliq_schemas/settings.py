@@ -17,6 +17,7 @@ class Settings(BaseSettings):
     disk_reserve_mb: int = Field(64, ge=0)
     allow_hosts: Annotated[list[str] | None, NoDecode] = None
     log_level: Literal["INFO", "WARNING", "ERROR"] = "INFO"
+    max_retry_wait: float = Field(5, gt=0)
 
     # The command line's, where it uses no service
     signing_key_file: Path | None = None

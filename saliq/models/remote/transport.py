@@ -20,9 +20,10 @@ from saliq_schemas.endpoints import Endpoint
 from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.limits import MAX_REPLY_BYTES
 from saliq_schemas.models import ModelSpec
+from saliq_schemas.settings import Settings
 
 FEW_ATTEMPTS, ALL_ATTEMPTS = 4, 11
-"""With the waits between them, they span about 0.4 s and 20 s."""
+"""With the default waits between them, they span about 0.4 s and 20 s."""
 PATIENCE_SECONDS = 120
 """After this long, a request that has had its few attempts gets no more."""
 RETRY_AFTER_SECONDS = 600
@@ -62,6 +63,7 @@ class Transport:
         self._url = httpx2.URL(endpoint.url)
         self._public_url = endpoint.public_url
         self._timeout = spec.request_timeout
+        self._max_wait = Settings().max_retry_wait
         self._rate_limit = rate_limit or LocalRateLimit(spec.rate)
         self._slots = Semaphore(spec.request_limit)
         self._closed = Event()
@@ -84,7 +86,7 @@ class Transport:
         return self._url.path
 
     def close(self) -> None:
-        """Also ends the retries that other threads are waiting for."""
+        """Close the connections, and end the retries that other threads are waiting for."""
         self._closed.set()
         self._http.close()
 
@@ -96,7 +98,7 @@ class Transport:
         headers: Mapping[str, str] | None = None,
         attempts: int = ALL_ATTEMPTS,
     ) -> Reply:
-        """A 2xx reply from the endpoint's URL, or from another path on its host."""
+        """Return a 2xx reply from the endpoint's URL, or from another path on its host."""
         url = self._url if path is None else self._url.copy_with(path=path)
         headers = {**(headers or {}), "content-length": str(sum(map(len, body)))}
         start, failures, deferred = monotonic(), 0, 0.0
@@ -116,7 +118,7 @@ class Transport:
                 tired = monotonic() - start - deferred > PATIENCE_SECONDS
                 if failures >= (min(attempts, FEW_ATTEMPTS) if tired else attempts):
                     raise
-            self._sleep(min(5, 0.025 * 2**failures) * random.uniform(0.75, 1.25))
+            self._sleep(min(self._max_wait, 0.025 * 2**failures) * random.uniform(0.75, 1.25))
 
     def malformed(self, reply: Reply, reason: str) -> SaliqError:
         return SaliqError(
@@ -171,7 +173,7 @@ class Transport:
 
 @cache
 def _tls() -> SSLContext:
-    """Reading the system's certificate authorities takes longer than a small explanation."""
+    """Read the certificate authorities once, since that takes longer than a small explanation."""
     return httpx2.create_ssl_context(trust_env=False)
 
 
@@ -182,7 +184,7 @@ def _pieces(body: Body) -> Iterator[bytes]:
 
 
 def _retry_after(reply: Reply | None) -> float:
-    """The wait that the endpoint asks for, in seconds or as a date, or 0."""
+    """Return the wait that the endpoint asks for, in seconds or as a date, or 0."""
     value = reply.headers.get("retry-after", "") if reply else ""
     with suppress(ValueError):
         return max(0, float(value))
