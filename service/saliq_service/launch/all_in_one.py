@@ -28,7 +28,8 @@ def serve(
 ) -> None:
     logs.configure(settings := for_address(settings, host))
     for number in STOP_SIGNALS:
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # As by nohup.
+        under_nohup = number == signal.SIGHUP and signal.getsignal(number) == signal.SIG_IGN
+        if not under_nohup:
             signal.signal(number, _stop)
     with ExitStack() as stack:
         listener = stack.enter_context(http_server.listen(host, port))
@@ -57,16 +58,17 @@ def serve(
 
 
 def shares(settings: Settings, workers: int | None, gpus: list[str]) -> list[dict[str, str]]:
-    """Each worker's part of the machine, as its environment. No two get the same GPU."""
+    """Return each worker's part of the machine, as its environment. No two get the same GPU."""
     gpus = [] if settings.device == "cpu" else gpus
     workers = workers or max(1, len(gpus))
     equal = {
         "SALIQ_THREADS": str(settings.threads or max(1, machine.usable_cores() // workers)),
         "SALIQ_MEMORY_MB": str(settings.memory_mb or machine.memory_for_workers() // workers),
     }
-    own = [{"CUDA_VISIBLE_DEVICES": gpu} for gpu in gpus[:workers]]
-    own += [{"CUDA_VISIBLE_DEVICES": ""} if gpus else {}] * (workers - len(own))
-    return [equal | each for each in own]
+    if not gpus:
+        return [equal] * workers
+    visible = [gpus[number] if number < len(gpus) else "" for number in range(workers)]
+    return [equal | {"CUDA_VISIBLE_DEVICES": gpu} for gpu in visible]
 
 
 def _stop(*_: object) -> None:

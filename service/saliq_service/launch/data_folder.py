@@ -44,7 +44,7 @@ class DataFolder:
 
     @contextmanager
     def borrowed_redis(self) -> Iterator[str]:
-        """The running service's server, or else one for the time being."""
+        """Give the URL of the running service's server, or else run one for the time being."""
         with ExitStack() as stack:
             try:
                 url = stack.enter_context(self.redis())
