@@ -64,12 +64,14 @@ def test_it_repeats_with_its_seed_at_any_batch_size(method):
 
 
 def test_it_resumes_from_a_saved_state(method):
-    state, saved = Journal(), []
-    whole, _ = run(
-        planted, IMAGE, state, lambda _: saved.append(copy.deepcopy(state)), method=method
-    )
-    resumed, _ = run(planted, IMAGE, saved[len(saved) // 2], method=method)
+    state, saved, first, second = Journal(), [], FunctionBox(planted), FunctionBox(planted)
+    whole, _ = run(first, IMAGE, state, lambda _: saved.append(copy.deepcopy(state)), method=method)
+    halfway = saved[len(saved) // 2]
+    scored = sum(scores.shape[1] for number, scores in halfway.items() if number.isdigit())
+    resumed, _ = run(second, IMAGE, halfway, method=method)
     np.testing.assert_array_equal(resumed.map, whole.map)
+    assert scored > first.calls / 4
+    assert second.calls <= first.calls - scored
 
 
 def test_it_survives_a_constant_model(method):

@@ -30,19 +30,70 @@ GOLDEN = {
 """For each sampler. If these change, raise `SAMPLER`: never edit an old line."""
 
 
-def fingerprint(recipe):
-    """A sum over every pixel that the model is shown, in order."""
+# Each search takes another route on a large budget. Under the default `tv`, meaningful perturbation
+# would magnify another processor's rounding until it showed.
+SEARCHES = {
+    "key-mask": ("key-mask", 401, {"grid": [16, 16]}),
+    "long key-mask": ("key-mask", 1401, {"grid": [8, 8]}),
+    "deletion": ("meaningful-perturbation", 401, {"tv": 1e-5}),
+    "long deletion": ("meaningful-perturbation", 1601, {"tv": 1e-5, "grid": [10, 10]}),
+    "preservation": ("meaningful-perturbation", 401, {"tv": 1e-5, "game": "preservation"}),
+}
+GOLDEN_SEARCHES = {
+    1: {
+        "key-mask": (-143.529, 6.321),
+        "long key-mask": (-163.652, 7.831),
+        "deletion": (-339.495, -8.069),
+        "long deletion": (199.344, 2.064),
+        "preservation": (44.869, 0.668),
+    }
+}
+"""The images that each search shows `responsive`, and the statistic at which it arrives."""
+WAVES = np.cos(np.arange(IMAGE.size) ** 2)
+HILL = np.outer(np.hanning(64), np.hanning(64) * np.arange(64)) ** 4
+
+
+def constant(images):
+    return np.zeros(len(images))
+
+
+def responsive(images):
+    """Return log-odds that fall, and change the prediction, as one part of the image is altered."""
+    change = images - IMAGE
+    return 3 + np.sum(HILL * (5 * change - 20 * change**2), axis=(1, 2, 3)) / HILL.sum()
+
+
+def fingerprint(values):
+    """Return a sum in which every value and its place count."""
+    return np.ravel(values) @ WAVES[: np.size(values)]
+
+
+def fingerprints(model, **plan):
+    """Return those of all that the model is shown, in order, and of the statistic."""
     seen = []
 
-    def constant(images):
-        seen.extend(images.reshape(len(images), -1) @ np.cos(np.arange(IMAGE.size) ** 2))
-        return np.zeros(len(images))
+    def watched(images):
+        seen.extend(map(fingerprint, images))
+        return model(images)
 
-    run(constant, IMAGE, budget=401, seed=3, **recipe)
-    assert seen.pop() == seen[0]  # The original again, on top of a plan of 400 calls.
-    return np.dot(seen, np.cos(np.arange(len(seen)) ** 2))
+    _, measured = run(watched, IMAGE, seed=3, **plan)
+    assert seen.pop() == seen[0]  # The original again, on top of the plan's calls.
+    return fingerprint(seen), fingerprint(measured.aggregate.statistic)
 
 
 @pytest.mark.parametrize("name", RECIPES)
 def test_a_seed_gives_the_images_that_it_always_gave(name):
-    assert fingerprint(RECIPES[name]) == pytest.approx(GOLDEN[SAMPLER][name], abs=0.02)
+    shown, _ = fingerprints(constant, budget=401, **RECIPES[name])
+    assert shown == pytest.approx(GOLDEN[SAMPLER][name], abs=0.02)
+
+
+@pytest.mark.parametrize("name", SEARCHES)
+def test_a_search_follows_the_scores_as_it_always_did(name):
+    method, budget, options = SEARCHES[name]
+    found = fingerprints(responsive, method=method, budget=budget, options=options)
+    assert found == pytest.approx(GOLDEN_SEARCHES[SAMPLER][name], abs=0.02)
+
+
+def test_every_method_that_follows_the_scores_is_pinned():
+    adaptive = {name for name, method in METHODS.items() if method.adaptive}
+    assert {method for method, _, _ in SEARCHES.values()} == adaptive
