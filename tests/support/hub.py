@@ -28,11 +28,13 @@ def save_model(folder, **config):
 
 
 @contextmanager
-def hub(folder):
-    """Serves the folder as `team/toy`. Gives HF_ENDPOINT."""
+def hub(folder, user_agents=None):
+    """Serve the folder as `team/toy`, and give HF_ENDPOINT. A list collects the User-Agents."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_HEAD(self):
+            if user_agents is not None:
+                user_agents.append(self.headers["User-Agent"])
             body, file = None, folder / self.path.removeprefix(f"/team/toy/resolve/{COMMIT}/")
             if self.path.startswith("/api/models/team/toy"):
                 names = [{"rfilename": str(p.relative_to(folder))} for p in folder.rglob("*.*")]
@@ -53,6 +55,6 @@ def hub(folder):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        Thread(target=server.serve_forever, daemon=True).start()
+        Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         yield f"http://127.0.0.1:{server.server_port}"
         server.shutdown()

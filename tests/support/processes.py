@@ -25,10 +25,12 @@ LONG = {"budget": 1_000_000}
 
 
 def until(condition, seconds=60):
-    deadline = time.monotonic() + seconds
+    """Return the condition's first true value. It is asked often at first, and then less so."""
+    deadline, pause = time.monotonic() + seconds, 0.005
     while not (value := condition()):
         assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.05)
+        time.sleep(pause)
+        pause = min(0.05, 1.5 * pause)
     return value
 
 
@@ -76,9 +78,7 @@ def gate(state_dir, *flags, port=0, key=None, **options):
     """A running `saliq gate`, as a client that holds its key."""
     command = [SALIQ, "gate", "--port", port, "--state-dir", state_dir, *flags]
     with running(*command, **options) as process, Api.of(process) as client:
-        client.key = key or process.stdout.readline().split()[-1]
-        client.headers["Authorization"] = f"Bearer {client.key}"
-        client.spec = {"protocol": "gate", "headers": {"Authorization": f"Bearer {client.key}"}}
+        client.hold_gate_key(key or process.stdout.readline().split()[-1])
         yield client
 
 
@@ -93,6 +93,12 @@ class Api(httpx2.Client):
     def take_first_key(self):
         line = next(line for line in self.process.stdout if "first API key" in line)
         self.headers["Authorization"] = f"Bearer {line.split()[-1]}"
+
+    def hold_gate_key(self, key):
+        """Send the key from now on, and keep as `spec` what registers the gate with a service."""
+        headers = {"Authorization": f"Bearer {key}"}
+        self.headers.update(headers)
+        self.key, self.spec = key, {"protocol": "gate", "headers": headers}
 
     def upload(self, onnx, id=None, **spec):
         fields = {"id": id or uuid4().hex, "spec": json.dumps(spec)}
