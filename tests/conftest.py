@@ -2,6 +2,7 @@ import os
 
 import pytest
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 from saliq_schemas.settings import Settings
 from saliq_service.launch.data_folder import embedded_redis
@@ -20,6 +21,18 @@ def pytest_configure(config):
         "slow: needs a third-party server, torch, random kills or an install of saliq. "
         "Only `scripts/test --all` runs it.",
     )
+
+
+def pytest_collection_modifyitems(items):
+    """Put the library's short tests last, so that no long test is left to run alone."""
+    items.sort(key=lambda item: "library" in item.path.parts)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_blas_thread():
+    """Keep idle BLAS threads from spinning on the cores that the other tests need."""
+    with threadpool_limits(1):
+        yield
 
 
 @pytest.fixture(scope="session", autouse=True)

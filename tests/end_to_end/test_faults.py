@@ -19,7 +19,7 @@ def test_every_job_ends_with_its_fault_free_map_under_random_kills(cluster):
 
 
 def test_while_redis_is_away_the_api_answers_503_and_then_all_goes_on(cluster):
-    api = cluster.up()
+    api = cluster.up_with_api_here()
     model = api.model()
     running = api.under_way(model)
     cluster.kill("redis")
@@ -53,7 +53,7 @@ def test_sigterm_hands_the_work_back_and_answers_those_who_wait(cluster):
 
 
 def test_an_explanation_that_kills_every_worker_fails_and_the_queue_moves_on(cluster):
-    api = cluster.up()
+    api = cluster.up_with_api_here(SALIQ_LEASE_SECONDS=2)
     model = api.model()
     explanation = api.submit(model, **LONG).json()
     for deaths in range(MOST_DEATHS):
@@ -96,7 +96,7 @@ def test_a_model_that_hangs_or_exhausts_memory_costs_only_its_own_job(cluster):
         helper.make_node("Expand", ["one", "n"], ["huge"]),
         helper.make_node("ReduceSum", ["huge"], ["extra"]),
     ]
-    api = cluster.up(SALIQ_MODEL_TIMEOUT=3, SALIQ_MEMORY_MB=600)
+    api = cluster.up_with_api_here(SALIQ_MODEL_TIMEOUT=3, SALIQ_MEMORY_MB=600)
     hanging = api.model(trap(loop, much=[2**50], one=np.float32(1)), output="logits")
     hungry = api.model(trap(fill, much=[2**26], one=np.float32(1)), output="logits")
     worker, innocent = cluster.parts["worker-0"], api.model()

@@ -1,14 +1,13 @@
 """Several workers, a backlog, and an object store."""
 
-import time
-
 import numpy as np
 import pytest
 
 from tests.support import toys
 from tests.support.hub import save_model
-from tests.support.processes import LONG, assert_problem, saliq, until
+from tests.support.processes import LONG, assert_problem, until
 from tests.support.s3 import s3_bucket
+from tests.support.threads import saliq
 
 
 def helped(cluster, explanation):
@@ -16,21 +15,25 @@ def helped(cluster, explanation):
     return [line["process"] for line in lines if line["message"] == "Helping."]
 
 
-def worth_sharing(api, model, method):
-    """A job of about four seconds, however fast the machine is."""
-    budget = 4_000
-    while True:
-        start = time.monotonic()
-        api.explain(model, method=method, budget=budget)
-        if (seconds := time.monotonic() - start) > 0.7 and budget > 4_000:
-            return {"method": method, "budget": int(budget * 4 / seconds)}
-        budget *= 2
+def worth_sharing(cluster, model, method):
+    """Return a job whose model calls take 2.5 s of a core, however fast or busy the machine is."""
+    job = {"method": method, "options": {"grid": [8, 8]}}
+
+    def seconds(budget):
+        before = cluster.runner().cpu_times()
+        cluster.api.explain(model, budget=budget, **job)
+        after = cluster.runner().cpu_times()
+        return after.user + after.system - before.user - before.system
+
+    seconds(500)  # The first explanation also pays for imports.
+    each_call = (seconds(4_500) - seconds(500)) / 4_000
+    return job | {"budget": int(2.5 / each_call)}
 
 
 def test_a_large_job_is_shared_and_gives_the_same_map_even_if_the_helper_dies(cluster):
-    api = cluster.up()
+    api = cluster.up_with_api_here()
     model = api.model(toys.conv_onnx(96))
-    jobs = [worth_sharing(api, model, method) for method in ("leg-tv", "rise")]
+    jobs = [worth_sharing(cluster, model, method) for method in ("leg-tv", "rise")]
     alone = [api.array(api.explain(model, **job)) for job in jobs]
     cluster.start("worker-1")
     until(lambda: cluster.workers() == 2)
@@ -46,7 +49,7 @@ def test_a_large_job_is_shared_and_gives_the_same_map_even_if_the_helper_dies(cl
 
 
 def test_an_interactive_request_passes_the_backlog_and_the_batch_job_that_is_running(cluster):
-    api = cluster.up(SALIQ_MAX_QUEUE=8)
+    api = cluster.up_with_api_here(SALIQ_MAX_QUEUE=8)
     model = api.model()
     running = api.under_way(model, priority="batch")
     backlog = [api.submit(model, budget=100).json() for _ in range(3)]

@@ -48,14 +48,17 @@ def test_a_restart_keeps_the_data_and_finishes_what_was_running(tmp_path):
 
 
 def test_a_killed_worker_is_replaced_and_its_explanation_goes_on_within_30_seconds(tmp_path):
-    with serving(tmp_path) as api:
+    """The lease is shortened, and the time that is allowed is shortened by as much."""
+    lease = 2
+    seconds = 30 - (Settings().lease_seconds - lease)
+    with serving(tmp_path, env={"SALIQ_LEASE_SECONDS": str(lease)}) as api:
         explanation = api.under_way(api.model())
         worker = next(child for child in family(api) if "worker" in child.cmdline())
         runner = worker.children()
         worker.kill()
         until(lambda: not alive(runner))
         reached = api.poll(explanation)["progress"]
-        assert until(lambda: api.poll(explanation)["progress"] > reached, seconds=30)
+        assert until(lambda: api.poll(explanation)["progress"] > reached, seconds)
 
 
 def test_no_two_workers_get_the_same_gpu():
@@ -71,10 +74,13 @@ def test_no_two_workers_get_the_same_gpu():
 def test_a_killed_supervisor_takes_its_children_along(tmp_path):
     with serving(tmp_path) as api:
         children = family(api)
+        assert len(alive(children)) == 3  # Redis, the worker and its runner.
         api.process.send_signal(signal.SIGKILL)
         assert until(lambda: not alive(children))
 
 
 def test_a_port_in_use_is_named(api, tmp_path):
     refused = saliq("serve", "--port", api.base_url.port, "--data-dir", tmp_path)
+    assert refused.returncode == 1
+    assert f"Cannot listen on 127.0.0.1:{api.base_url.port}" in refused.stderr
     assert "--port" in refused.stderr

@@ -12,8 +12,9 @@ from saliq_service.launch.data_folder import DataFolder
 from saliq_store import connect
 from saliq_store.keys import Keys
 from tests.support import toys
-from tests.support.processes import LONG, Api, assert_problem, saliq, serving, until
+from tests.support.processes import LONG, Api, assert_problem, serving, until
 from tests.support.receiver import receiver
+from tests.support.threads import saliq
 
 DASHBOARD = "https://dashboard.invalid"
 
@@ -57,7 +58,8 @@ def test_off_loopback_every_route_but_health_and_docs_needs_a_key(admin):
         assert reply.headers["WWW-Authenticate"] == "Bearer"
         page = stranger.get("/docs").text
         assert "://" not in page
-        assert all(stranger.get(p).is_success for p in re.findall(r'(?:src|href)="(.+?)"', page))
+        parts = re.findall(r'(?:src|href)="(.+?)"', page)
+        assert {stranger.get(path).status_code for path in parts} == {200}
 
 
 def test_a_key_sees_only_its_own_and_cannot_change_models(admin):

@@ -6,8 +6,9 @@ import termios
 import numpy as np
 import pytest
 
-from tests.support import toys
-from tests.support.processes import SALIQ, free_port, running, saliq
+from tests.support import processes, toys
+from tests.support.processes import SALIQ, free_port, running
+from tests.support.threads import saliq
 
 
 @pytest.fixture(autouse=True)
@@ -37,7 +38,7 @@ def test_explain_gives_one_map_with_and_without_a_service(api, tmp_path):
         saliq("models", "add", "toy", "toy.onnx", "--preprocess", "unit", *server).returncode == 0
     )
     assert "toy\tupload" in saliq("models", "list", *server).stdout
-    local = saliq("explain", "photo.png", "--model", "toy.onnx", "--preprocess", "unit")
+    local = processes.saliq("explain", "photo.png", "--model", "toy.onnx", "--preprocess", "unit")
     remote = saliq("explain", "photo.png", "--model", "toy", "--out", "remote", *server)
     assert (local.returncode, remote.returncode) == (0, 0), local.stderr + remote.stderr
     assert local.stderr == ""
@@ -66,7 +67,7 @@ def test_explain_gives_one_map_with_and_without_a_service(api, tmp_path):
     ],
 )
 def test_a_mistake_gets_one_plain_line(arguments, words):
-    done = saliq(*arguments)
+    done = processes.saliq(*arguments)
     assert done.returncode == 1
     assert words in done.stderr
     assert len(done.stderr.strip().splitlines()) == 1

@@ -5,6 +5,9 @@ from uuid import uuid4
 import pytest
 
 from saliq_schemas.models import Model
+from saliq_schemas.settings import Settings
+from saliq_service.launch.data_folder import DataFolder
+from saliq_store import Store
 from saliq_store.models import MAIN
 from tests.library.models.test_exports import EXPORTS, NOT_CLASS_SCORES, model
 from tests.support import toys
@@ -21,12 +24,18 @@ def register(store, onnx, output, classes):
     return record.id
 
 
-def test_they_are_tried_again_before_anything_is_signed(cluster):
-    api = cluster.up()
+@pytest.fixture
+def its_store(api):
+    folder = DataFolder(api.data_dir)
+    with folder.borrowed_redis() as url:
+        yield Store(Settings(redis_url=url, blob_url=folder.blob_url))
+
+
+def test_they_are_tried_again_before_anything_is_signed(api, its_store):
     plain = api.explain(api.model(model()), budget=300)
     for name, guess in (("percentages", "logits"), ("int8 softmax", "probabilities")):
-        done = api.explain(register(cluster.store, EXPORTS[name][0], guess, 3), budget=300)
+        done = api.explain(register(its_store, EXPORTS[name][0], guess, 3), budget=300)
         assert done["result"]["target"] == pytest.approx(plain["result"]["target"])
         assert toys.correlation(api.array(done), api.array(plain)) > 0.999
-    age = register(cluster.store, NOT_CLASS_SCORES["an age"][0], "logits", 2)
+    age = register(its_store, NOT_CLASS_SCORES["an age"][0], "logits", 2)
     assert "regression" in api.failure(age, budget=300)

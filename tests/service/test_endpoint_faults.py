@@ -5,13 +5,18 @@ import ssl
 import subprocess
 import time
 from base64 import b64encode
+from contextlib import closing
 from email.utils import formatdate
 from itertools import count
 
 import numpy as np
 import pytest
 
+from saliq.models.remote.transport import RequestFailed, Transport
+from saliq_schemas.endpoints import Endpoint
+from saliq_schemas.models import ModelSpec
 from tests.support import toys
+from tests.support.cluster import Cluster
 from tests.support.endpoints import DROP, V1, V2, endpoint
 from tests.support.processes import assert_problem, free_port, serving, until
 
@@ -25,9 +30,16 @@ def server():
         yield server
 
 
-def test_a_fifth_of_the_replies_failing_leaves_the_map_as_it_is(api, server):
-    model = api.remote(server.url + V2, max_batch=8, timeout=1, concurrency=8, **SPEC)
-    clean, rng, faults = api.explain(model), random.Random(0), []
+@pytest.fixture(scope="module")
+def hasty(tmp_path_factory):
+    """Run a service with two workers that hardly wait between their attempts."""
+    with Cluster(tmp_path_factory.mktemp("hasty")) as cluster:
+        yield cluster.up_with_api_here(workers=2, SALIQ_MAX_RETRY_WAIT=0.02)
+
+
+def test_a_fifth_of_the_replies_failing_leaves_the_map_as_it_is(hasty, server):
+    model = hasty.remote(server.url + V2, max_batch=8, timeout=1, concurrency=8, **SPEC)
+    clean, rng, faults = hasty.explain(model), random.Random(0), []
 
     def fault(request):
         if rng.random() < 0.2:
@@ -39,17 +51,17 @@ def test_a_fifth_of_the_replies_failing_leaves_the_map_as_it_is(api, server):
         return None
 
     server.fault = fault
-    np.testing.assert_allclose(api.array(api.explain(model)), api.array(clean), atol=1e-5)
+    np.testing.assert_allclose(hasty.array(hasty.explain(model)), hasty.array(clean), atol=1e-5)
     assert len(faults) > 60
     assert len(set(faults)) == 7
 
 
 @pytest.mark.parametrize("refusal", [(413, {}), (400, b"batch-size must be <= 5"), (500, {}), DROP])
-def test_a_batch_that_is_too_large_is_split(api, uploaded, server, refusal):
+def test_a_batch_that_is_too_large_is_split(hasty, uploaded, server, refusal):
     refused = []
     server.fault = lambda r: len(r.images) > 5 and (refused.append(r) or refusal)
-    done = api.explain(api.remote(server.url + V2, max_batch=16, concurrency=1, **SPEC))
-    np.testing.assert_allclose(api.array(done), uploaded[1], atol=1e-4)
+    done = hasty.explain(hasty.remote(server.url + V2, max_batch=16, concurrency=1, **SPEC))
+    np.testing.assert_allclose(hasty.array(done), uploaded[1], atol=1e-4)
     assert 0 < len(refused) <= 16
 
 
@@ -63,24 +75,22 @@ def test_retry_after_holds_every_request_back(api, server, wait):
     assert np.diff([start for start, _, _ in server.requests]).max() > 0.5
 
 
-def test_the_limits_hold_across_workers(tmp_path, server):
+def test_the_limits_hold_across_workers(hasty, server):
     server.latency = 0.03
-    with serving(tmp_path, "--workers", "2") as api:
-        until(lambda: api.get("/readyz").json() == {"workers": 2})
 
-        def two_at_once(**limits):
-            model = api.remote(server.url + V2, max_batch=4, **SPEC | limits)
-            server.requests.clear()
-            jobs = [api.submit(model, budget=200).json() for _ in range(2)]
-            ended = [api.poll(job, wait=60) for job in jobs]
-            assert [job["status"] for job in ended] == ["succeeded"] * 2
-            assert max(j["started_at"] for j in ended) < min(j["finished_at"] for j in ended)
-            return [start for start, _, _ in server.requests]
+    def two_at_once(**limits):
+        model = hasty.remote(server.url + V2, max_batch=4, **SPEC | limits)
+        server.requests.clear()
+        jobs = [hasty.submit(model, budget=200).json() for _ in range(2)]
+        ended = [hasty.poll(job, wait=60) for job in jobs]
+        assert [job["status"] for job in ended] == ["succeeded"] * 2
+        assert max(j["started_at"] for j in ended) < min(j["finished_at"] for j in ended)
+        return [start for start, _, _ in server.requests]
 
-        two_at_once(concurrency=3)
-        assert server.most_active == 3
-        starts = two_at_once(concurrency=16, rate=40)
-        assert (len(starts) - 1) / (max(starts) - min(starts)) <= 40 * 1.05
+    two_at_once(concurrency=3)
+    assert server.most_active == 3
+    starts = two_at_once(concurrency=16, rate=40)
+    assert (len(starts) - 1) / (max(starts) - min(starts)) <= 40 * 1.05
 
 
 @pytest.mark.parametrize(
@@ -103,12 +113,27 @@ def test_a_bad_reply_fails_the_job_with_the_status_and_the_reason(api, server, r
     assert words in api.failure(model)
 
 
-def test_an_endpoint_that_stays_down_fails_the_job(api, server):
-    model = api.remote(server.url + V1, **SPEC)
+def test_an_endpoint_that_stays_down_fails_the_job(hasty, server):
+    model = hasty.remote(server.url + V1, **SPEC)
     server.fault = lambda _: (503, b"out of order")
-    assert "answered 503: out of order" in api.failure(model)
+    server.requests.clear()
+    assert "answered 503: out of order" in hasty.failure(model)
+    starts = [start for start, _, _ in server.requests]
+    assert len(starts) == 11
+    assert starts[-1] - starts[0] < 10  # The default waits add up to about 20 s.
     dead = f"http://127.0.0.1:{free_port()}{V1}"
-    assert_problem(api.register(dead, **SPEC), 422, "endpoint-failed", "ConnectError")
+    assert_problem(hasty.register(dead, **SPEC), 422, "endpoint-failed", "ConnectError")
+
+
+def test_by_default_the_attempts_span_about_twenty_seconds(server, monkeypatch):
+    waits = []
+    monkeypatch.setattr(Transport, "_sleep", lambda _, seconds: waits.append(seconds))
+    server.fault = lambda _: (503, b"out of order")
+    transport = Transport(Endpoint(url=server.url + V1, headers={}), ModelSpec())
+    with closing(transport), pytest.raises(RequestFailed, match="out of order"):
+        transport.send("POST", body=[b'{"instances": []}'])
+    assert len(server.requests) == 11
+    assert sum(waits) == pytest.approx(21.35, rel=0.25)  # Each is varied by up to a quarter.
 
 
 def test_cancel_ends_the_retries(api, planted, server):

@@ -1,6 +1,9 @@
 """Models of several files: uploaded, in a folder, and on the hub."""
 
 import json
+import os
+import subprocess
+import sys
 from uuid import uuid4
 
 import numpy as np
@@ -138,3 +141,25 @@ def test_an_empty_labels_file_in_a_form_is_refused(api, field):
     reply = api.post("/v1/models", data=fields, files=files)
     assert reply.status_code == 422
     assert "empty" in reply.json()["detail"]
+
+
+def test_the_command_does_not_tell_the_hub_what_else_is_installed(folder, tmp_path, monkeypatch):
+    """The hub's own client adds torch's version to its User-Agent, unless it is told not to."""
+    (tmp_path / "torch-9.9.dist-info").mkdir()
+    (tmp_path / "torch-9.9.dist-info/METADATA").write_text("Name: torch\nVersion: 9.9\n")
+    (tmp_path / "a.png").write_bytes(toys.photo())
+    for name in ("HF_HUB_DISABLE_TELEMETRY", "DISABLE_TELEMETRY", "DO_NOT_TRACK"):
+        monkeypatch.delenv(name, raising=False)
+    for name in ("HF_HOME", "XDG_CACHE_HOME"):
+        monkeypatch.setenv(name, str(tmp_path / "cache"))
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    with hub(folder, user_agents := []) as url:
+        monkeypatch.setenv("HF_ENDPOINT", url)
+        plain = "import huggingface_hub; huggingface_hub.model_info('team/toy')"
+        subprocess.run([sys.executable, "-c", plain], check=True)
+        assert "torch/9.9" in user_agents[-1]
+        user_agents.clear()
+        done = saliq("explain", "a.png", "--model", "hf://team/toy", "--budget", 300, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert all("hf_hub/" in agent and "torch" not in agent for agent in user_agents)
+    assert user_agents

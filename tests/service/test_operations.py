@@ -32,12 +32,10 @@ def test_metrics_and_logs_tell_what_happened(cluster):
 
 
 def test_results_stay_until_the_retention_period_runs_out(cluster):
-    api = cluster.up()
+    api = cluster.up_with_api_here()
     done = api.explain(api.model())
-    assert all(
-        cluster.store.redis.ttl(key) == -1
-        for key in cluster.store.redis.keys(f"saliq:*{done['id']}")
-    )
+    keys = cluster.store.redis.keys(f"saliq:*{done['id']}")
+    assert {cluster.store.redis.ttl(key) for key in keys} == {-1}
     audit = api.post("/v1/audits", json={"model": done["request"]["model"]}).headers["location"]
     named = api.post(f"{audit}/images", data={"name": "patient-7"}, files={"image": toys.photo()})
     api.poll(named.json(), wait=60)
@@ -58,7 +56,7 @@ def test_an_erased_record_leaves_the_redis_log(cluster):
             return any(b"kyphosis" in path.read_bytes() for path in cluster.folder.rglob("*.aof*"))
         return True
 
-    api = cluster.up()
+    api = cluster.up_with_api_here()
     model = api.model(labels=["nothing", "kyphosis", "other"])
     done = api.explain(model)
     cluster.kill("worker-0")  # So that one rewrite follows both erasures.

@@ -8,7 +8,8 @@ from PIL import Image
 
 from tests.support import toys
 from tests.support.endpoints import IMAGE, MLFLOW, V1, V2, endpoint, hugging_face
-from tests.support.processes import assert_problem, saliq
+from tests.support.processes import assert_problem
+from tests.support.threads import saliq
 
 MODEL = toys.predictor(toys.conv_onnx())
 SPEC = {"preprocess": "unit", "size": [24, 24]}

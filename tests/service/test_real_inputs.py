@@ -10,7 +10,8 @@ from PIL import Image
 
 from tests.support import toys
 from tests.support.endpoints import V2, endpoint
-from tests.support.processes import assert_problem, gate, saliq
+from tests.support.processes import assert_problem
+from tests.support.threads import gate, saliq
 
 WAIT = {"Prefer": "wait=200"}
 QUICK = {"target": 1, "budget": 300}

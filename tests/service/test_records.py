@@ -14,9 +14,10 @@ from saliq.records import signing
 from saliq_schemas.errors import SaliqError
 from saliq_schemas.pem import new_private_pem, public_pem
 from saliq_service.cli import app
-from tests.support import toys
+from tests.support import processes, toys
 from tests.support.endpoints import V2, endpoint
-from tests.support.processes import assert_problem, gate, saliq
+from tests.support.processes import assert_problem
+from tests.support.threads import gate, saliq
 
 
 def verify(*arguments):
@@ -90,7 +91,7 @@ def test_changed_files_and_other_keys_are_refused(api, planted, tmp_path):
     assert "not a signed record" in verify(photo, *key)
     assert "no public key" in verify(record, "--key", photo)
     key[1].write_bytes(public_pem(new_private_pem()))
-    refused = saliq("verify", bundle, *key)
+    refused = processes.saliq("verify", bundle, *key)
     assert (refused.returncode, refused.stderr) == (
         1,
         "saliq: The record was signed with another key.\n",

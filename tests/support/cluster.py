@@ -14,6 +14,7 @@ from saliq_schemas.settings import Settings
 from saliq_store import Store, embedded
 from saliq_workers.processes import die_with_parent
 from tests.support.processes import SALIQ, Api, free_port, until
+from tests.support.threads import listening
 
 
 class Cluster(ExitStack):
@@ -42,8 +43,16 @@ class Cluster(ExitStack):
         until(lambda: self.workers() == workers)
         return self.api
 
+    def up_with_api_here(self, workers=1, **env):
+        """Do as `up` does, but run the API on a thread of this process, where nothing kills it."""
+        self.env |= {name: str(value) for name, value in env.items()}
+        self.start("redis", *(f"worker-{n}" for n in range(workers)))
+        self.api = self.enter_context(listening("api", "--port", 0, env=self.env))
+        until(lambda: self.workers() == workers)
+        return self.api
+
     def workers(self):
-        """As /readyz counts them, or None if it cannot."""
+        """Return the number of workers that /readyz counts, or None if it cannot."""
         try:
             reply = self.api.get("/readyz")
         except httpx2.TransportError:

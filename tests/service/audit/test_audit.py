@@ -8,7 +8,8 @@ from PIL import Image
 from saliq.audits.inputs import cases
 from tests.service.audit.twins import CORNER, OBJECT, picture, rows, twin
 from tests.support import toys
-from tests.support.processes import LONG, SALIQ, assert_problem, running, saliq, until
+from tests.support.processes import LONG, SALIQ, assert_problem, running, until
+from tests.support.threads import saliq
 
 NAMES = ["=cmd().png", '<img src=x>".png', "sub/café.png", "d.png"]
 

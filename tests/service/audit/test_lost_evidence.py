@@ -89,7 +89,7 @@ def test_an_erased_explanation_is_doubted_until_its_image_is_explained_again(api
 
 
 def test_retention_does_not_turn_a_failed_audit_into_one_that_passes(cluster):
-    audit = Audit(cluster.up())
+    audit = Audit(cluster.up_with_api_here())
     assert audit.verdict(**LENIENT) == (False, 1, 0)
     store = cluster.store
     store.explanations.ended.set(audit.doubtful["id"], -100)

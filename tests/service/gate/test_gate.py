@@ -10,9 +10,10 @@ from PIL import Image
 from saliq.methods.table import METHODS
 from saliq_service.gate.ledger import Ledger
 from tests.service.gate.recoveries import release, start
-from tests.support import toys
+from tests.support import processes, toys
 from tests.support.endpoints import IMAGE, V2, endpoint, hugging_face
-from tests.support.processes import assert_problem, gate, saliq
+from tests.support.processes import assert_problem
+from tests.support.threads import gate, saliq
 
 MODEL = toys.predictor(toys.conv_onnx())
 
@@ -155,7 +156,7 @@ def test_a_long_measurement_shows_progress_stops_on_cancel_and_survives_a_restar
     with endpoint(MODEL, latency=0.05) as private:
         spec = '{"preprocess": "unit", "size": [24, 24], "max_batch": 8}'
         flags = "--model", private.url + V2, "--spec", spec
-        with gate(tmp_path, *flags) as client:
+        with processes.gate(tmp_path, *flags) as client:
             model = api.remote(client.url, **client.spec)
             canceled = api.under_way(model, budget=50_000)
             api.post(canceled["links"]["cancel"])

@@ -9,7 +9,8 @@ from PIL import Image
 from saliq.methods.table import METHODS
 from tests.support import toys
 from tests.support.endpoints import V2, endpoint
-from tests.support.processes import assert_problem, gate
+from tests.support.processes import assert_problem
+from tests.support.threads import gate
 
 
 @pytest.fixture(scope="module")

@@ -17,14 +17,14 @@ from saliq_service.gate.policy import Disclosure, Policy
 from saliq_service.gate.releases import Releaser
 from tests.support import toys
 from tests.support.endpoints import V2, endpoint
-from tests.support.processes import gate
+from tests.support.threads import gate
 
 READING = Reading(logits_from="dense_7", bits=11, assumption="The outputs were taken for logits.")
 
 
 def test_the_reading_leaves_but_not_a_tensors_name_or_a_note_on_the_scores(api, tmp_path):
     spec = toys.spec_for(toys.random_image(), reading=READING, decimals=4)
-    model = sources.direct(toys.FunctionBox(lambda x: x[:, 0, 5, 15]), spec, "digest")
+    model = sources.direct(toys.FunctionBox(lambda x: x[:, 0, 5, 15]), spec)
     noting = replace(model, measure=lambda *a: replace(model.measure(*a), notes=["p is 0.69."]))
     ledger = Ledger(tmp_path)
     releaser = Releaser(noting, Policy(200, 3000, 16, 0.002, 0.3, [], Disclosure()), ledger)
@@ -50,5 +50,4 @@ def test_the_owner_and_each_result_are_told_what_was_assumed(api, tmp_path):
         with gate(tmp_path, "--model", server.url + V2, "--spec", spec) as client:
             result = api.explain(api.remote(client.url, **client.spec), budget=300)["result"]
             (assumption,) = (note for note in result["notes"] if "logits" in note)
-            client.process.terminate()
-            assert client.process.stdout.read() == f"{assumption}\n"
+    assert client.printed.splitlines()[2:] == [assumption]

@@ -14,7 +14,8 @@ from saliq.methods.table import METHODS
 from saliq_schemas.plans import Plan
 from tests.support import toys
 from tests.support.endpoints import V2, endpoint, wiretap
-from tests.support.processes import ROOT, gate
+from tests.support.processes import ROOT
+from tests.support.threads import gate
 
 MODEL = toys.predictor(toys.conv_onnx())
 SPEC = {"preprocess": "unit", "size": [24, 24], "layout": "nchw", "concurrency": 1}

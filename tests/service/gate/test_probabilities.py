@@ -13,7 +13,7 @@ from tests.service.gate import recoveries
 from tests.service.gate.recoveries import Caller, Refused, release
 from tests.support import toys
 from tests.support.endpoints import IMAGE, V2, endpoint, hugging_face
-from tests.support.processes import gate
+from tests.support.threads import gate
 
 CONV = toys.predictor(toys.conv_onnx())
 SPEC = {"preprocess": "unit", "size": [24, 24], "layout": "nchw"}

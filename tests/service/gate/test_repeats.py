@@ -11,7 +11,8 @@ from saliq_service.gate.ledger import Ledger
 from tests.service.gate.recoveries import Refused, release, start
 from tests.support import toys
 from tests.support.endpoints import V2, endpoint
-from tests.support.processes import assert_problem, gate, saliq, until
+from tests.support.processes import assert_problem, until
+from tests.support.threads import gate, saliq
 
 MODEL = toys.predictor(toys.conv_onnx())
 SPEC = json.dumps({"preprocess": "unit", "size": [24, 24], "layout": "nchw", "max_batch": 32})
