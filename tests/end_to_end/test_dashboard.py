@@ -14,7 +14,8 @@ from playwright.sync_api import expect, sync_playwright
 from saliq.records import signing
 from tests.support import toys
 from tests.support.hub import LABELS
-from tests.support.processes import serving, until
+from tests.support.processes import until
+from tests.support.threads import serving
 
 expect.set_options(timeout=60_000)
 
@@ -184,8 +185,7 @@ def test_a_key_a_new_model_and_a_map_by_keyboard_alone(page, tmp_path):
             page.keyboard.press("Space")
         chooser.value.set_files(chosen)
 
-    with serving(tmp_path, env={"SALIQ_REQUIRE_KEYS": "true"}) as api:
-        api.take_first_key()
+    with serving(tmp_path, env={"SALIQ_REQUIRE_KEYS": "true"}, first_key=True) as api:
         key = api.headers["Authorization"].split()[1]
         page.on("filechooser", lambda _: None)
         page.goto(api.url)

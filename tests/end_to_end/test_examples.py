@@ -23,8 +23,8 @@ from saliq_store.embedded import conda_program
 from tests.support import toys
 from tests.support.endpoints import endpoint
 from tests.support.hub import LABELS, hub, save_model
-from tests.support.processes import ROOT, SALIQ, Api, running, serving
-from tests.support.threads import listening, saliq
+from tests.support.processes import ROOT
+from tests.support.threads import listening, saliq, serving
 
 CANNOT_RUN_HERE = "scripts/", "pip install", "docker compose", "redis.internal"
 """These install software, run this very suite, or need other machines."""
@@ -93,6 +93,7 @@ class Reader(ExitStack):
             links = done["links"] | {"key": "/v1/signing-key"}
             for name, link in {"record": "record", "map.npy": "map", "key.pem": "key"}.items():
                 (folder / name).write_bytes(api.get(links[link]).content)
+            self.command("explain", "photo.jpg", "--model", "mine", "--server", api.url)
 
     def models(self):
         return {model["id"] for model in self.api.get("/v1/models").json()["items"]}
@@ -126,10 +127,8 @@ class Reader(ExitStack):
     def command(self, name, *arguments):
         """Run one of saliq's. Of a flag that is given twice, the later one counts."""
         if name == "serve":
-            process = self.enter_context(
-                running(SALIQ, name, *arguments, "--port", 0, env=self.env)
-            )
-            assert self.enter_context(Api.of(process)).get("/readyz").is_success
+            api = self.enter_context(listening(name, *arguments, "--port", 0, env=self.env))
+            assert api.get("/readyz").is_success
             return
         if name == "gate" and "--model" in arguments:
             gate = self.enter_context(listening(name, *arguments, "--port", 0))
@@ -139,13 +138,14 @@ class Reader(ExitStack):
         if name == "models":
             arguments = *arguments, "--server", self.api.url
         if name == "explain":
-            arguments = "--budget", 300, *arguments
+            photo = Image.open(arguments[0])
+            arguments = "--budget", 100, *arguments
         if name == "audit":  # The manual's audits are alternatives, with one folder for results.
             shutil.rmtree(self.folder / "photos-audit", ignore_errors=True)
         done = saliq(name, *arguments, env=self.env)
         assert done.returncode == 0, f"{done.args}: {done.stdout}{done.stderr}"
         if name == "explain":
-            assert Image.open(done.stdout.splitlines()[-1]).size == Image.open(arguments[2]).size
+            assert Image.open(done.stdout.splitlines()[-1]).size == photo.size
 
 
 @pytest.mark.parametrize(("language", "code"), list(blocks()))

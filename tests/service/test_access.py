@@ -12,9 +12,9 @@ from saliq_service.launch.data_folder import DataFolder
 from saliq_store import connect
 from saliq_store.keys import Keys
 from tests.support import toys
-from tests.support.processes import LONG, Api, assert_problem, serving, until
+from tests.support.processes import LONG, Api, assert_problem, until
 from tests.support.receiver import receiver
-from tests.support.threads import saliq
+from tests.support.threads import saliq, serving
 
 DASHBOARD = "https://dashboard.invalid"
 
@@ -30,8 +30,7 @@ def admin(tmp_path_factory, hooks):
     folder = tmp_path_factory.mktemp("keyed")
     env = {"SALIQ_CORS_ORIGINS": DASHBOARD, "SALIQ_RATE_LIMIT": "50"}
     env["SALIQ_ALLOW_HOSTS"] = hooks.url.removeprefix("http://")
-    with serving(folder, "--host", "0.0.0.0", env=env) as api:
-        api.take_first_key()
+    with serving(folder, "--host", "0.0.0.0", env=env, first_key=True) as api:
         api.folder, api.planted = folder, api.model()
         yield api
 

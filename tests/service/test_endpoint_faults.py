@@ -15,10 +15,11 @@ import pytest
 from saliq.models.remote.transport import RequestFailed, Transport
 from saliq_schemas.endpoints import Endpoint
 from saliq_schemas.models import ModelSpec
-from tests.support import toys
+from tests.support import processes, toys
 from tests.support.cluster import Cluster
 from tests.support.endpoints import DROP, V1, V2, endpoint
-from tests.support.processes import assert_problem, free_port, serving, until
+from tests.support.processes import assert_problem, free_port, until
+from tests.support.threads import serving
 
 MODEL = toys.predictor(toys.conv_onnx())
 SPEC = {"preprocess": "unit", "size": [24, 24], "layout": "nchw"}
@@ -187,7 +188,7 @@ def test_credentials_reach_the_endpoint_and_nothing_else(tmp_path, server):
     secrets.append(b64encode(b"user:pass-secret").decode())
     url = server.url.replace("//", "//user:pass-secret@") + V1 + "?token=query-secret"
     spec, seen = SPEC | {"headers": {"X-Key": "Token header-secret"}}, []
-    with serving(tmp_path, stderr=subprocess.STDOUT) as api:
+    with processes.serving(tmp_path, stderr=subprocess.STDOUT) as api:
         api.event_hooks["response"] = [lambda r: seen.append(f"{r.headers.raw} {r.read()}")]
         model = api.remote(url, **spec)
         api.explain(model, budget=100)

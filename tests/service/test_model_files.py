@@ -13,7 +13,8 @@ import pytest
 from tests.service.test_records import fetch, verify
 from tests.support import toys
 from tests.support.hub import COMMIT, LABELS, hub, save_model
-from tests.support.processes import assert_problem, saliq, serving
+from tests.support.processes import assert_problem, saliq
+from tests.support.threads import serving
 
 
 @pytest.fixture(scope="module")

@@ -6,6 +6,7 @@ Each function takes what its namesake in `processes` takes, and saves a second o
 import gc
 import os
 import re
+import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout
@@ -19,6 +20,9 @@ import uvicorn
 from saliq_service import cli
 from saliq_workers import logs
 from tests.support.processes import Api, until
+
+ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
+"""What the command's `main` would set for the workers that it starts."""
 
 
 def saliq(*arguments, env=None, cwd="."):
@@ -44,8 +48,11 @@ def saliq(*arguments, env=None, cwd="."):
 
 
 @contextmanager
-def listening(*arguments, env=None):
-    """Run a command that serves HTTP on a thread. Give a client, with the output as `printed`."""
+def listening(*arguments, env=None, awaited=""):
+    """Run a command that serves HTTP on a thread, and give a client.
+
+    The client's `printed` is the output up to the start of the server and the `awaited` words.
+    """
     servers, printed = [], StringIO()
 
     class Stoppable(uvicorn.Server):
@@ -57,11 +64,12 @@ def listening(*arguments, env=None):
         with (
             patch.object(uvicorn, "Server", Stoppable),
             patch.object(logs, "configure"),  # This process's log is pytest's.
-            patch.dict(os.environ, env or {}),
+            patch.object(signal, "signal"),  # So are its signals.
+            patch.dict(os.environ, ENVIRONMENT | (env or {})),
             redirect_stdout(printed),
         ):
             command = thread.submit(cli.app, list(map(str, arguments)), standalone_mode=False)
-            until(lambda: servers or command.done())
+            until(lambda: command.done() or (servers and awaited in printed.getvalue()))
         assert servers, command.result()
         url = re.search(r"http://\S+", printed.getvalue())[0]
         try:
@@ -71,6 +79,16 @@ def listening(*arguments, env=None):
         finally:
             servers[0].should_exit = True
         command.result()
+
+
+@contextmanager
+def serving(data_dir, *flags, env=None, first_key=False):
+    """Run `saliq serve`. With `first_key`, the client holds the key that the service prints."""
+    command = "serve", "--port", 0, "--data-dir", data_dir, *flags
+    with listening(*command, env=env, awaited="first API key" if first_key else "") as api:
+        if first_key:
+            api.headers["Authorization"] = f"Bearer {api.printed.split()[-1]}"
+        yield api
 
 
 @contextmanager
