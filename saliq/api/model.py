@@ -1,6 +1,7 @@
 """`saliq.Model`"""
 
 import os
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -11,8 +12,9 @@ from saliq.api.arguments import parse_spec
 from saliq.measurement.journal import Journal
 from saliq.measurement.measure import Monitor
 from saliq.measurement.sources import Source
-from saliq.models.callable import Function, callable_source
+from saliq.models.callable import Function, FunctionOpener
 from saliq.models.opening import open_source, shown_name
+from saliq.models.torch.extra import is_module
 from saliq_schemas.endpoints import is_url
 from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.explanations import ExplanationRequest
@@ -30,32 +32,38 @@ class Model:
     Parameters
     ----------
     source : str, path, torch.nn.Module or callable
-        A built-in model's id, an ONNX file or a folder, ``hf://OWNER/NAME``, a prediction URL, a
-        torch module, or a function. A function gets a float32 array of shape
-        (n, height, width, channels) in 0..1, and returns n rows of class scores.
+        A built-in model's id, an ONNX file, a folder or ``hf://OWNER/NAME`` with an ONNX file or a
+        classifier of transformers or timm, a prediction URL, a torch module, or a function.
+        A function gets a float32 array of shape (n, height, width, channels) in 0..1, and returns
+        n rows of class scores. A module needs ``preprocess``. It gets a tensor of shape
+        (n, channels, height, width) on its own device, in eval mode, and is left as it was found.
     **spec
         How to feed the model and how to read it, such as ``preprocess="imagenet"``,
         ``size=(224, 224)`` or ``labels=["cat", "dog"]``. The manual lists them under Models.
-        A function without a ``size`` gets each image at its own size.
+        Without a ``size``, a module of timm or transformers gets the one in its config. Any other
+        module or function gets each image at its own size.
 
     Attributes
     ----------
     name : str
         What records call the model.
     spec : FullSpec or ModelSpec
-        The completed spec. For a function without a ``size`` it is the one that was stated.
+        The completed spec. It is the stated one for as long as each image keeps its own size.
 
     Examples
     --------
     >>> model = saliq.Model("mine.onnx", preprocess="imagenet")
     >>> maps = [saliq.explain(path, model).map for path in ["a.jpg", "b.jpg"]]
+    >>> model = saliq.Model(torchvision.models.resnet18(weights="DEFAULT"), preprocess="imagenet")
+    >>> model = saliq.Model("hf://microsoft/resnet-50")
     """
 
     def __init__(self, source: ModelLike, **spec: Any) -> None:
         stated = parse_spec(None, spec)
         self._connections = ExitStack()
-        self._function: Function | None = None
+        self._open_at: Callable[[tuple[int, int]], Source] | None = None
         self._source: Source | None = None
+        self._is_module = is_module(source)
         if isinstance(source, str | os.PathLike):
             # A path object is always a file, also if its name is that of a built-in model.
             named = source if isinstance(source, str) else str(Path(source).absolute())
@@ -64,10 +72,15 @@ class Model:
         elif callable(source):
             stated.require_local(but="max_batch")
             self.name = getattr(source, "__name__", type(source).__name__)
-            if stated.size:
-                self._source = callable_source(source, stated)
+            if self._is_module:
+                from saliq.models.torch.source import ModuleOpener
+
+                self._open_at = opener = ModuleOpener(source, stated)
+                stated = opener.spec
             else:
-                self._function = source
+                self._open_at = FunctionOpener(source, stated)
+            if stated.size:
+                self._source = self._open_at(stated.size)
         else:
             raise SaliqError(
                 Cause.INVALID_MODEL,
@@ -78,38 +91,44 @@ class Model:
 
     def source_for(self, file: bytes, request: ExplanationRequest) -> Source:
         """Return what measures this image. Test images count only if they are scored now."""
-        if self._function is None:
+        if self._open_at is None or self.spec.size:
             return replace(self.source, probe_calls=0)
+        self._source = source = self._open_at(self._size_of(file, request))
+        return source
+
+    def _size_of(self, file: bytes, request: ExplanationRequest) -> tuple[int, int]:
         width, height = imaging.check(file, range=request.range or self.spec.range)
         if max(width, height) > MAX_INPUT_SIDE:
             raise SaliqError(
                 Cause.TOO_LARGE,
                 f"The image is {width} × {height}, and a model's input may have {MAX_INPUT_SIDE} "
-                "pixels a side. Give spec.size: the [height, width] that the function takes.",
+                "pixels a side. Give spec.size: the [height, width] that the model takes.",
             )
-        if (last := self._source) and last.spec.size == (height, width):
-            return replace(last, probe_calls=0)
-        sized = self.spec.model_copy(update={"size": (height, width)})
-        self._source = source = callable_source(self._function, sized)
-        return source
+        return height, width
 
     @property
     def source(self) -> Source:
-        """The loaded model, with the calls that its test images took."""
+        """Return the loaded model, with the calls that its test images took.
+
+        A torch module may have been trained or moved since, so it is looked at again.
+        """
+        if self._is_module and self._open_at and self.spec.size:
+            self._source = self._open_at(self.spec.size)
+            self.spec = self._source.spec
         if self._source is None:
             raise SaliqError(Cause.INVALID_MODEL, "Give spec.size: [height, width].")
         return self._source
 
     @property
     def fields(self) -> dict[str, str]:
-        """The field by which a request names this model."""
+        """Return the field by which a request names this model."""
         return {"url" if is_url(self.name) else "model": self.name}
 
     def run(
         self, request: ExplanationRequest, file: bytes, monitor: Monitor, *, once: bool = False
     ) -> pipeline.Outcome:
         """Run the pipeline. With `once`, the model was loaded for this, and so at its expense."""
-        source = self.source if once and self._source else self.source_for(file, request)
+        source = self._source if once and self._source else self.source_for(file, request)
         return pipeline.explain(source, request, file, Journal(), monitor)
 
     def close(self) -> None:

@@ -12,7 +12,7 @@ Rows = TypeVar("Rows", NDArray[Any], list[Any])
 
 
 def suitable_batch(spec: InputSpec, at_224: int) -> int:
-    """An even number of images, with about the pixels of `at_224` images of 224 × 224."""
+    """Return an even number of images, with about the pixels of `at_224` images of 224 × 224."""
     fitting = at_224 * 224 * 224 // (spec.size[0] * spec.size[1])
     return min(128, max(2, fitting // 2 * 2))
 
@@ -20,10 +20,12 @@ def suitable_batch(spec: InputSpec, at_224: int) -> int:
 def in_batches(
     run: Callable[[NDArray[Any]], Rows], tensor: NDArray[Any], size: int, *, pad: bool
 ) -> list[Rows]:
-    """`run` on each batch. With `pad`, repeats fill a short one, and their rows are dropped."""
+    """Call `run` on each batch. With `pad`, repeats fill a short one; their rows are dropped."""
     parts = []
     for start in range(0, len(tensor), size):
         batch = tensor[start : start + size]
         count = len(batch)
-        parts.append(run(batch[np.arange(size) % count] if pad and count < size else batch)[:count])
+        if pad and count < size:
+            batch = batch[np.arange(size) % count]
+        parts.append(run(batch)[:count])
     return parts

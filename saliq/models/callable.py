@@ -1,7 +1,7 @@
 """A Python function as a black box."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,34 +13,52 @@ from saliq.methods.interface import Floats
 from saliq.models.batching import in_batches, suitable_batch
 from saliq.models.input_shapes import input_spec
 from saliq.models.output_kinds import kind_of
-from saliq.models.outputs import as_scores, read_scores
+from saliq.models.outputs import read_scores
 from saliq.models.preprocessing import as_input, as_sent, space_of
 from saliq.models.probing import full_spec, probe_images, refuse
+from saliq.models.returned import scores_from
 from saliq.perturbations.spaces import Array
 from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.models import FullSpec, InputSpec, ModelSpec
 
 Function = Callable[[Any], Any]
-"""Takes a batch of images, and returns a row of scores for each."""
+"""A function takes a batch of images, and returns a row of scores for each."""
 
 IN_PROCESS = (
     "saliq called a function in the signer's own process. What it ran is the signer's claim."
 )
 BATCH_AT_224 = 16
+GPU_BATCH_AT_224 = 64
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where a function runs and how finely it computes, as far as saliq knows."""
+
+    device: str | None = None
+    xp: Any = np
+    """This composes the function's batches."""
+    bits: int = 24
+    """The function computes with this many significant bits, whatever type it returns."""
+
+
+UNKNOWN = Placement()
 
 
 class CallableBox:
-    """Calls the function in the user's own thread, which may hold its device and its modes."""
+    """This calls the function in the user's own thread, which may hold its device and its modes."""
 
     concurrency = 0
-    device: str | None = None
 
-    def __init__(self, function: Function, spec: InputSpec) -> None:
-        """Try the function on test images, to complete the spec."""
-        self._function, self.space = function, space_of(spec)
-        self.batch_size = spec.fixed_batch or spec.max_batch or suitable_batch(spec, BATCH_AT_224)
+    def __init__(self, function: Function, spec: InputSpec, placement: Placement = UNKNOWN) -> None:
+        """Unless the spec is already full, try the function on test images to complete it."""
+        self._function, self.space = function, space_of(spec, placement.xp)
+        self.device = placement.device
+        usual = suitable_batch(spec, GPU_BATCH_AT_224 if self.device == "cuda" else BATCH_AT_224)
+        self.batch_size = spec.fixed_batch or spec.max_batch or usual
         self.calls = 0
-        self.spec = self._discover(spec)
+        self._assumption: str | None = None
+        self.spec = spec if isinstance(spec, FullSpec) else self._discover(spec, placement.bits)
 
     def __call__(self, images: Array, classes: list[int] | None = None) -> Floats:
         scores = self._scores(images, self.spec)
@@ -55,16 +73,22 @@ class CallableBox:
         def infer(batch: Array) -> Floats:
             self.calls += len(batch)
             with blas.as_the_user_set_it():
-                return scores_from(self._function(as_sent(batch, spec)), len(batch))
+                output = self._function(as_sent(batch, spec))
+            scores, self._assumption = scores_from(output, len(batch), spec.output_name)
+            return scores
 
-        size, tensor = spec.fixed_batch or self.batch_size, as_input(images, spec)
+        size, tensor = spec.fixed_batch or self.batch_size, as_input(images, spec, self.space.xp)
         return np.concatenate(in_batches(infer, tensor, size, pad=bool(spec.fixed_batch)))
 
-    def _discover(self, spec: InputSpec) -> FullSpec:
-        """The first test image is also scored alone, since its batch must not matter."""
+    def _discover(self, spec: InputSpec, bits: int) -> FullSpec:
+        """Complete the spec. The first test image is also scored alone, to compare the two."""
         probes = probe_images(spec)
         scores = self._scores(self.space.place(probes), spec)
-        full = full_spec(spec, scores, kind_of(scores, spec))
+        kind = kind_of(scores, spec)
+        assumptions = " ".join(filter(None, [self._assumption, kind.assumption]))
+        full = full_spec(spec, scores, replace(kind, assumption=assumptions or None))
+        if full.reading:
+            full.reading.bits = min(full.reading.bits, bits)
 
         def first_alone() -> Floats:
             return read_scores(self._scores(self.space.place(probes[:1]), spec), full)
@@ -81,28 +105,24 @@ class CallableBox:
         return full
 
 
+class FunctionOpener:
+    """This opens a function for an image's size. The test images count only when they are run."""
+
+    def __init__(self, function: Function, spec: ModelSpec) -> None:
+        self._function, self._spec = function, spec
+        self._last: Source | None = None
+
+    def __call__(self, size: tuple[int, int]) -> Source:
+        if self._last and self._last.spec.size == size:
+            return replace(self._last, probe_calls=0)
+        self._last = callable_source(self._function, self._spec.model_copy(update={"size": size}))
+        return self._last
+
+
 def callable_source(function: Function, spec: ModelSpec) -> Source:
-    """The function takes images in 0..1, channels last, unless the spec says otherwise."""
+    """Open a function. It takes images in 0..1, channels last, unless the spec says otherwise."""
     usual = {"preprocess": "raw" if spec.dtype == "uint8" else "unit", "layout": "nhwc"}
     spec = spec.model_copy(update={n: v for n, v in usual.items() if getattr(spec, n) is None})
     shape = [None] * len(spec.layout or "")
     box = CallableBox(function, input_spec(spec, shape, spec.dtype or "float32"))
     return replace(direct(box, box.spec), basis=IN_PROCESS, probe_calls=box.calls)
-
-
-def scores_from(output: Any, images: int) -> Floats:
-    """Read an array, lists, a tensor of any framework, or an object that has `logits`."""
-    if isinstance(output, Mapping) and "logits" in output:
-        output = output["logits"]
-    if hasattr(output, "detach"):  # A torch tensor may have a gradient, or lie on a GPU.
-        output = output.detach().cpu().double()
-    try:
-        scores = np.asarray(output, np.float64)
-    except (ValueError, TypeError):
-        raise SaliqError(
-            Cause.MODEL_FAILED,
-            f"The model returned a {type(output).__name__} that is not an array of numbers. "
-            "One row of class scores for each image is needed.",
-        ) from None
-    squeezed = images == 1 and scores.shape[:1] != (1,)
-    return as_scores(scores[None] if squeezed else scores, images)

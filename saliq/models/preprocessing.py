@@ -57,7 +57,7 @@ def _require_within_type(black: Floats, white: Floats, spec: InputSpec) -> None:
 
 
 def as_input(images: Array, spec: InputSpec, xp: Any = np) -> Array:
-    """Images in the model's space, in its type and layout. `images` may be overwritten."""
+    """Return placed images in the model's type and layout. `images` may be overwritten."""
     if spec.eight_bit:
         limits = np.iinfo(spec.dtype)
         xp.clip(xp.rint(images, out=images), limits.min, limits.max, out=images)
@@ -70,13 +70,13 @@ def as_input(images: Array, spec: InputSpec, xp: Any = np) -> Array:
 
 
 def as_sent(batch: Array, spec: InputSpec) -> Array:
-    """One batch of `as_input`'s tensor, in the shape that the model declares."""
+    """Return one batch of `as_input`'s tensor, in the shape that the model declares."""
     batch = batch.reshape(len(batch), -1) if spec.flat else batch
     return batch[0] if spec.batch_axis is False else batch
 
 
 def pixels_of(tensor: Any, spec: InputSpec) -> Pixels:
-    """The image for which the model's input would be these nested lists."""
+    """Return the image for which the model's input would be these nested lists."""
     plane, channels = spec.size, (spec.channels,)
     shape = {"nchw": channels + plane, "nhwc": plane + channels, "nhw": plane}[spec.layout]
     try:

@@ -18,7 +18,7 @@ from saliq.perturbations.spaces import PIXELS, Array, Space
 from saliq_schemas.plans import Reference
 
 Enlarge = Callable[[Array, tuple[int, int], Any], Array]
-"""From n rows of z, the size and `xp`, to n × height × width."""
+"""This is given n rows of z, the size and `xp`, and returns n × height × width."""
 BLOCKS: Enlarge = partial(upsampling.enlarge, smooth=False)
 
 
@@ -39,20 +39,20 @@ class Probe:
         alpha: float = 0,
         enlarge: Enlarge = upsampling.enlarge,
     ) -> "Probe":
-        """x = ref + (α + z)·(x₀ − ref)."""
+        """Return the probe whose images are x = ref + (α + z)·(x₀ − ref)."""
         direction = image - reference
         return cls(reference + alpha * direction if alpha else reference, direction, enlarge)
 
     def trial(self, z: Floats, *, mirrored: bool = False) -> Trial:
-        return Trial(z, partial(self.compose, mirrored=mirrored), 1 + mirrored)
+        return Trial(z, partial(self.compose, mirrored=mirrored), 2 if mirrored else 1)
 
     def compose(self, z: Floats, space: Space = PIXELS, *, mirrored: bool = False) -> Array:
-        """The images for the rows of z, each followed by that for −z if `mirrored`."""
+        """Return the images for the rows of z, each followed by that for −z if `mirrored`."""
         if space not in self._placed:
             self._placed[space] = space.place(self.centre), space.place_change(self.direction)
         xp, (centre, direction) = space.xp, self._placed[space]
         fields = self.enlarge(xp.asarray(z.astype(np.float32, copy=False)), centre.shape[1:], xp)
-        images = xp.empty((len(z), 1 + mirrored, *centre.shape), np.float32)
+        images = xp.empty((len(z), 2 if mirrored else 1, *centre.shape), np.float32)
         change = xp.multiply(fields[:, None], direction, out=images[:, 0])
         if mirrored:
             xp.subtract(centre, change, out=images[:, 1])
@@ -61,7 +61,7 @@ class Probe:
 
 
 def pixel_probes(image: Pixels, margin: float) -> list[Probe]:
-    """One probe a channel, around the image pulled in from black and white by `margin`."""
+    """Return one probe a channel, around the image pulled in from black and white by `margin`."""
     centre = np.clip(image, margin, 1 - margin)
     axes = np.eye(len(image), dtype=np.float32)[:, :, None, None]
     return [Probe(centre, axis, BLOCKS) for axis in axes]

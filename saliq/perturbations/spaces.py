@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = Any
-"""numpy's or CuPy's. Code that is given `xp`, the array's module, serves both."""
+"""An array is numpy's, CuPy's or PyTorch's. Code that is given its module, `xp`, serves all."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,15 +24,15 @@ class Space:
     bgr: bool = False
 
     def place(self, pixels: NDArray[np.float32]) -> Array:
-        """A new array, for an image or for a batch."""
+        """Return an image or a batch as a new array in this space."""
         return self._sent(pixels - self.mean)
 
     def place_change(self, change: NDArray[np.float32]) -> Array:
-        """For a difference between two images."""
+        """Return a difference between two images as a new array in this space."""
         return self._sent(change.copy())
 
     def pixels(self, placed: NDArray[np.float32]) -> NDArray[np.float32]:
-        """The inverse of `place`."""
+        """Return the pixels that `place` turns into these values."""
         return np.asarray(self._ordered(placed) / self.scale + self.mean, np.float32)
 
     def _sent(self, values: NDArray[Any]) -> Array:
@@ -44,4 +44,4 @@ class Space:
 
 
 PIXELS = Space()
-"""0..1, in main memory."""
+"""This space has pixels in 0..1, in main memory."""

@@ -31,7 +31,7 @@ def upsample(
 def enlarge(
     cells: Array, size: tuple[int, int], xp: Any, *, smooth: bool = True, blur: float = 0
 ) -> Array:
-    """`upsample` for n × rows × columns in float32, on any device and in half the time.
+    """Do as `upsample` for n × rows × columns in float32, on any device and in half the time.
 
     A band of pixels depends on only a few rows of cells, so it is multiplied with those alone.
     """
@@ -46,7 +46,7 @@ def enlarge(
 def _bands(
     grid: tuple[int, int], size: tuple[int, int], smooth: bool, blur: float, xp: Any
 ) -> tuple[Array, ...]:
-    """Each band's rows of cells, their weights in the band, and the weights across."""
+    """Return each band's rows of cells, their weights in the band, and the weights across."""
     down, across = (
         _weights(*axis, smooth, blur, "float32") for axis in zip(grid, size, strict=True)
     )
@@ -62,7 +62,7 @@ def _bands(
 
 @lru_cache(maxsize=64)
 def _weights(cells: int, pixels: int, smooth: bool, blur: float, dtype: str) -> NDArray[Any]:
-    """Cells × pixels; each column sums to 1."""
+    """Return the weights, cells × pixels. Each column sums to 1."""
     centres = (np.arange(pixels) + 0.5) * cells / pixels
     positions = np.clip(centres - 0.5, 0, cells - 1) if smooth else np.floor(centres)
     weights = gaussian_filter(tents(positions, cells), (0, blur * pixels / cells))
@@ -70,7 +70,7 @@ def _weights(cells: int, pixels: int, smooth: bool, blur: float, dtype: str) -> 
 
 
 def tents(positions: NDArray[Any], knots: int) -> NDArray[Any]:
-    """Weights (… × knots × positions) that interpolate linearly between the knots 0, 1, …."""
+    """Return weights (… × knots × positions) for linear interpolation between knots 0, 1, …."""
     weights = positions[..., None, :] - np.arange(knots, dtype=positions.dtype)[:, None]
     np.subtract(1, np.abs(weights, out=weights), out=weights)
     return np.asarray(np.maximum(weights, 0, out=weights))

@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Runtime:
-    """What a worker keeps from job to job."""
+    """A worker keeps this from job to job."""
 
     store: Store
     runner: Runner
@@ -54,10 +54,10 @@ def assist(explanation_id: str, holder: str, device: str) -> None:
             store.journals.leave(lease, name)
 
 
-def check_model(revision: str, spec_json: str, hub: str) -> Any:
-    """A new model's full spec, or a problem."""
+def check_model(revision: str, spec_json: str, hub: str, checkpoint: str = "") -> Any:
+    """Return a new model's full spec, or a problem."""
     try:
-        return RUNTIME.get().runner.call("check_model", revision, spec_json, hub)
+        return RUNTIME.get().runner.call("check_model", revision, spec_json, hub, checkpoint)
     except SaliqError as error:
         return {"problem": error.problem().model_dump()}
     except Crashed:

@@ -1,7 +1,7 @@
 """A spec from what transformers, timm and Ultralytics save with a model."""
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import get_args
 
@@ -25,11 +25,17 @@ QUESTIONS = {
 }
 UNREADABLE = LookupError, TypeError, ValueError, AttributeError, ArithmeticError, SyntaxError
 
+ProcessorReader = Callable[[Fields, Fields], Findings]
+"""This is given preprocessor_config.json and config.json."""
+
 
 def with_configs(
-    stated: ModelSpec, paths: Mapping[str, Path], metadata: Mapping[str, str] = {}
+    stated: ModelSpec,
+    paths: Mapping[str, Path],
+    metadata: Mapping[str, str] = {},
+    read_processor: ProcessorReader = from_processor,
 ) -> tuple[ModelSpec, bool]:
-    """The spec, with what the files add to it; and whether they call the model multi-label.
+    """Return the spec with what the files add to it, and whether they call the model multi-label.
 
     `metadata` is the ONNX file's own. `stated` stays apart from the rest as `model_fields_set`.
     """
@@ -45,7 +51,7 @@ def with_configs(
                 f"{CONFIG} says that this is a {kinds[0]}. An image classifier is needed; "
                 "if it is one, give spec.output."
             )
-        found = _ultralytics(metadata) | _preprocessing(config, processor)
+        found = _ultralytics(metadata) | _preprocessing(config, processor, read_processor)
         _require_answers(found, own)
         fields = found.fields | own
         if "labels" not in own:
@@ -67,18 +73,18 @@ def _require_answers(found: Findings, own: Fields) -> None:
         raise refuse(" ".join([*reasons, *(QUESTIONS[name] for name in doubts)]))
 
 
-def _preprocessing(config: Fields, processor: Fields) -> Findings:
+def _preprocessing(config: Fields, processor: Fields, read_processor: ProcessorReader) -> Findings:
     if "data_config" in processor:  # That of transformers' wrapper around a timm model.
         return _timm(processor["data_config"])
     if "pretrained_cfg" not in config:
-        return from_processor(processor, config) if processor else Findings()
+        return read_processor(processor, config) if processor else Findings()
     timm = _timm(config["pretrained_cfg"])
-    other = from_processor(processor, config) if processor else Findings()
+    other = read_processor(processor, config) if processor else Findings()
     return timm if other.doubts else timm | other
 
 
 def _timm(data: Fields) -> Findings:
-    """What is left out has timm's default."""
+    """Read timm's settings. What they leave out has timm's default."""
     imagenet = PRESETS["imagenet"]
     rule = {"mean": data.get("mean") or imagenet.mean, "std": data.get("std") or imagenet.std}
     found = {
@@ -95,7 +101,7 @@ def _timm(data: Fields) -> Findings:
 
 
 def _ultralytics(metadata: Mapping[str, str]) -> Findings:
-    """Its exporter writes each value as a Python literal."""
+    """Read the metadata of Ultralytics, whose exporter writes each value as a Python literal."""
     theirs = metadata.get("author") == "Ultralytics" or {"names", "imgsz"} <= metadata.keys()
     if not theirs or "task" not in metadata:
         return Findings()

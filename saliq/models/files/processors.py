@@ -75,17 +75,33 @@ NAMING_KEYS = "image_processor_type", "feature_extractor_type"
 PLAIN_KEYS = {*USUAL, *NAMING_KEYS, "do_convert_rgb", "processor_class", "auto_map"}
 
 
-def from_processor(processor: Fields, config: Fields) -> Findings:
-    given = {key: value for key, value in processor.items() if value is not None}
-    names = [file[key] for file in (given, config) for key in NAMING_KEYS if file.get(key)]
+def class_name(processor: Fields, config: Fields) -> str | None:
+    """Return the processor class that the files name, without its ending: "ViT", for example."""
+    name = _full_name(processor, config)
+    named = CLASS_NAME.fullmatch(name or "")
+    return named[1] if named else name
+
+
+def _full_name(processor: Fields, config: Fields) -> str | None:
+    names = (file[key] for file in (processor, config) for key in NAMING_KEYS if file.get(key))
+    return next(names, None)
+
+
+def known_class(processor: Fields, config: Fields) -> str | None:
+    """Return the processor's key in `DEFAULTS`, or None if saliq does not know what it does."""
+    if name := class_name(processor, config):
+        has_its_own_code = processor.get("auto_map") is not None
+        return name if name in DEFAULTS and not has_its_own_code else None
     model_type = config.get("model_type")
-    if names:
-        named = CLASS_NAME.fullmatch(names[0])
-        kind = named[1] if named and "auto_map" not in given else None  # Or it has its own code.
-    else:
-        kind = next((kind for kind, types in MODEL_TYPES.items() if model_type in types), None)
-    if kind is None or kind not in DEFAULTS:
-        return _without_a_class(given, names[0] if names else model_type)
+    return next((kind for kind, types in MODEL_TYPES.items() if model_type in types), None)
+
+
+def from_processor(processor: Fields, config: Fields) -> Findings:
+    """Return what preprocessor_config.json says. `config` is config.json."""
+    given = {key: value for key, value in processor.items() if value is not None}
+    kind = known_class(given, config)
+    if kind is None:
+        return _without_a_class(given, _full_name(given, config) or config.get("model_type"))
     settings = USUAL | DEFAULTS[kind] | given
     found = Findings({"interpolation": RESAMPLE[settings["resample"]], "crop_offset": "floor"})
     found |= _normalisation(settings, kind) | _framing(settings, kind)

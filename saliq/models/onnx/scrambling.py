@@ -13,12 +13,13 @@ from onnx.external_data_helper import ExternalDataInfo, uses_external_data
 from onnx.helper import tensor_dtype_to_np_dtype
 
 from saliq.models.onnx.graphs import Graph
+from saliq.models.scrambling import is_layer, stage_sizes
 
 NOT_WEIGHTS = TensorProto.INT64, TensorProto.INT32, TensorProto.BOOL, TensorProto.STRING
 
 
 def scrambled(path: Path, stages: int, seed: int) -> Iterator[tuple[int, Path]]:
-    """The number of random layers and the graph: first the last layer alone, and in the end all.
+    """Yield the number of random layers and the graph, from the last layer alone to all of them.
 
     A layer's weights are shuffled, which keeps their scale and works on quantised ones too. Each
     graph is there until the next one is asked for.
@@ -29,16 +30,16 @@ def scrambled(path: Path, stages: int, seed: int) -> Iterator[tuple[int, Path]]:
     tensors |= {n.output[0]: n.attribute[0].t for n in graph.node if n.op_type == "Constant"}
     used = dict.fromkeys(name for node in graph.node for name in node.input if name in tensors)
     layers = [tensors[name] for name in reversed(used) if _is_weight(tensors[name])]
-    counts = np.unique(np.linspace(1, len(layers), stages * bool(layers)).round()).astype(int)
     with TemporaryDirectory(prefix="saliq-") as folder:
         for name, data in Graph.read(path).data_paths().items():
             Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(data, Path(folder, name))
-        for count in counts:
+        for count in stage_sizes(len(layers), stages):
             for tensor in layers[done:count]:
                 _shuffle(tensor, folder, rng)
-            (copy := Path(folder, path.name)).write_bytes(model.SerializeToString())
-            yield (done := int(count)), copy
+            done, copy = count, Path(folder, path.name)
+            copy.write_bytes(model.SerializeToString())
+            yield count, copy
 
 
 def _shuffle(tensor: TensorProto, folder: str, rng: np.random.Generator) -> None:
@@ -56,6 +57,4 @@ def _shuffle(tensor: TensorProto, folder: str, rng: np.random.Generator) -> None
 
 
 def _is_weight(tensor: TensorProto) -> bool:
-    """Biases and normalisations have one long axis. So has a single-output head, but of two."""
-    matrix = sum(n > 1 for n in tensor.dims) > 1 or (len(tensor.dims) == 2 and max(tensor.dims) > 4)
-    return matrix and tensor.data_type not in NOT_WEIGHTS
+    return is_layer(tensor.dims) and tensor.data_type not in NOT_WEIGHTS

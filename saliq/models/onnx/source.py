@@ -7,7 +7,7 @@ from dataclasses import replace
 from saliq.measurement.sources import Source, direct
 from saliq.models.builtin.catalogue import BUILT_IN, built_in_models
 from saliq.models.builtin.weights import built_in_file
-from saliq.models.files.folders import ModelFolder
+from saliq.models.files.folders import OnnxFolder
 from saliq.models.onnx.model import Guard, OnnxModel
 from saliq.models.onnx.scrambling import scrambled
 from saliq_schemas.models import ModelSpec
@@ -15,8 +15,8 @@ from saliq_schemas.settings import Settings
 
 RAN_HERE = "The digest is that of the file that saliq ran."
 
-Files = Callable[[], AbstractContextManager[ModelFolder]]
-"""Puts the model's files on this machine for a while. The sanity check needs them again."""
+Files = Callable[[], AbstractContextManager[OnnxFolder]]
+"""This puts the model's files on this machine for a while. The sanity check needs them again."""
 
 
 def onnx_source(
@@ -42,9 +42,9 @@ def onnx_source(
 
 def built_in_source(model_id: str, settings: Settings, guard: Guard = nullcontext) -> Source:
     @contextmanager
-    def files() -> Iterator[ModelFolder]:
+    def files() -> Iterator[OnnxFolder]:
         with built_in_file(model_id) as path:
-            yield ModelFolder(path, {})
+            yield OnnxFolder(path, {})
 
     source = onnx_source(files, built_in_models()[model_id].spec, settings, guard)
     return replace(source, weights_sha256=BUILT_IN[model_id].sha256)

@@ -23,7 +23,7 @@ BEAT_SECONDS = 0.25
 
 
 def serve(pipe: Connection) -> None:
-    """Receives (task, arguments). Sends () while it works, and then (value,)."""
+    """Receive (task, arguments). Send () while the task runs, and then (value,)."""
     die_with_parent()
     gc.freeze()  # Or a full collection stalls some explanation by 50 ms.
     with suppress(OSError):  # If memory runs out, Linux kills this and not Redis or the API.

@@ -37,11 +37,13 @@ class Runner:
         self._start()
 
     def call(self, task: str, *arguments: Any) -> Any:
-        """A method of `Tasks`. A model that hangs or takes too much memory raises SaliqError."""
+        """Run a method of `Tasks`. A model that hangs or is too large raises SaliqError."""
         self.revive()
         used, self._used = self._used, True
         try:
-            return self._exchange((task, arguments), self._settings.model_timeout)
+            # Only a model's check starts a child, and looking for one takes a scan of /proc.
+            with_children = task == "check_model"
+            return self._exchange((task, arguments), self._settings.model_timeout, with_children)
         except _OutOfMemory:
             if used:  # Earlier jobs' models may have held the memory.
                 return self.call(task, *arguments)
@@ -76,17 +78,17 @@ class Runner:
             raise ready.error()
         self.device: str = ready
 
-    def _exchange(self, message: Any, patience: float) -> Any:
+    def _exchange(self, message: Any, patience: float, with_children: bool = False) -> Any:
         try:
             self._pipe.send(message)
-            return self._watch(patience)
+            return self._watch(patience, with_children)
         except BaseException as error:
             self.close()
             if isinstance(error, EOFError | ConnectionError):
                 raise Crashed from None
             raise
 
-    def _watch(self, patience: float) -> Any:
+    def _watch(self, patience: float, with_children: bool) -> Any:
         process, heard, told = psutil.Process(self._process.pid), monotonic(), None
         while True:
             if self._pipe.poll(WATCH_SECONDS):
@@ -100,7 +102,8 @@ class Runner:
                     "The operator can raise SALIQ_MODEL_TIMEOUT.",
                 )
             with suppress(psutil.Error):
-                if process.memory_info().rss >> 20 > self._memory_mb:
+                family = [process, *process.children()] if with_children else [process]
+                if sum(each.memory_info().rss for each in family) / 2**20 > self._memory_mb:
                     raise _OutOfMemory(
                         Cause.MODEL_FAILED,
                         f"This needs over {self._memory_mb} MiB of memory, a worker's limit. "

@@ -16,7 +16,8 @@ from saliq.measurement import sources
 from saliq.methods.table import METHODS
 from saliq.models.builtin.catalogue import BUILT_IN
 from saliq.models.builtin.weights import built_in_onnx
-from saliq.models.files.folders import ModelFolder, download
+from saliq.models.files.checkpoints import classifier_config
+from saliq.models.files.folders import Checkpoint, ModelFolder, OnnxFolder, download
 from saliq.models.onnx.source import built_in_source, onnx_source
 from saliq_schemas.endpoints import Endpoint, HostRule
 from saliq_schemas.errors import Cause, SaliqError
@@ -29,6 +30,7 @@ from saliq_store.entries import ENDPOINT, Entry, Lease
 from saliq_store.models import MAIN
 from saliq_store.rate_limit import SharedRateLimit
 from saliq_workers.catalogue import find_model
+from saliq_workers.runner.exporter import exported, require_exporter
 from saliq_workers.runner.model_cache import ModelCache
 from saliq_workers.runner.scheduling import HelperSchedule, OwnerSchedule
 from saliq_workers.runner.shared_journal import Interrupted, SharedJournal
@@ -47,14 +49,26 @@ class Tasks:
     watchdog: Watchdog
     stopping: Callable[[], bool]
 
-    def check_model(self, revision: str, spec_json: str, hub: str) -> dict[str, Any]:
-        """Run a new model on test images. Returns what its record lacks so far, or a problem."""
+    def check_model(
+        self, revision: str, spec_json: str, hub: str, checkpoint: str
+    ) -> dict[str, Any]:
+        """Run a new model on test images. Return what its record lacks so far, or a problem.
+
+        `hub` names a repository to fetch. `checkpoint` is the revision of uploaded PyTorch weights.
+        """
         try:
             spec = ModelSpec.model_validate_json(spec_json)
             if spec.protocol:
                 with self._open(revision, spec) as source:
                     return {"spec": source.spec.model_dump(mode="json")}
-            found = {"hub": self._fetch(hub, spec, revision)} if hub else {}
+            found = {}
+            if hub:
+                with TemporaryDirectory() as scratch:
+                    folder, found["hub"] = download(hub, spec, Path(scratch), require_exporter)
+                    spec = self._store_as_onnx(folder, spec, revision)
+            elif checkpoint:
+                with self.store.models.on_disk(checkpoint) as upload:
+                    spec = self._store_as_onnx(ModelFolder.at(upload, spec.file), spec, revision)
             source = self._loaded(revision, spec, new=True)
             files = {"sha256": source.sha256, "data_files": source.data_files}
             return {"spec": source.spec.model_dump(mode="json"), **found, **files}
@@ -62,7 +76,7 @@ class Tasks:
             return {"problem": _for_the_user(error, {}).problem().model_dump()}
 
     def store_built_in(self, model_id: str) -> dict[str, Any]:
-        """Put its graph where the API can read it. Returns nothing, or a problem."""
+        """Put its graph where the API can read it. Return nothing, or a problem."""
         try:
             self.store.models.put(model_id, {MAIN: built_in_onnx(model_id)})
         except SaliqError as error:
@@ -70,7 +84,7 @@ class Tasks:
         return {}
 
     def explain(self, lease: Lease) -> None:
-        """While the stores are away, it is tried again from its journal."""
+        """Run an explanation. While the stores are away, it is tried again from its journal."""
         give_up = None
         while True:
             with suppress(RedisError):
@@ -96,7 +110,7 @@ class Tasks:
             sleep(0.5)
 
     def assist(self, lease: Lease) -> None:
-        """Whatever goes wrong here, the owner meets for itself."""
+        """Score some of its trials. Whatever goes wrong here, its owner meets for itself."""
         with suppress(Interrupted, RedisError, SaliqError):
             if (entry := self.store.explanations.find(lease.id)) and entry.lease == lease:
                 with self._open_for(entry) as source:
@@ -147,20 +161,25 @@ class Tasks:
         else:
             yield self._loaded(revision, spec)
 
-    def _fetch(self, hub: str, spec: ModelSpec, revision: str) -> str:
+    def _store_as_onnx(
+        self, folder: OnnxFolder | Checkpoint, spec: ModelSpec, revision: str
+    ) -> ModelSpec:
+        """Store the model's ONNX files, after an export if need be. Return the spec for them."""
         with TemporaryDirectory() as scratch:
-            folder, commit = download(hub, spec, Path(scratch))
+            if isinstance(folder, Checkpoint):
+                require_exporter(classifier_config(folder.configs, spec)[0])
+                folder, spec = exported(folder, spec, Path(scratch), self.settings.model_timeout)
             self.store.models.put(revision, folder.files(MAIN))
-        return commit
+        return spec
 
     def _loaded(self, revision: str, spec: ModelSpec, *, new: bool = False) -> sources.Source:
-        """Only a new model's config files are read. Afterwards its spec has all that they say."""
+        """Load a model. Only a new one's config files are read: then its spec has their facts."""
 
         @contextmanager
-        def files() -> Iterator[ModelFolder]:
+        def files() -> Iterator[OnnxFolder]:
             # In a folder of its own, a graph's external tensors can name no other file of ours.
             with self.store.models.on_disk(revision) as folder:
-                yield ModelFolder.at(folder if new else folder / MAIN, MAIN)
+                yield OnnxFolder(folder / MAIN, ModelFolder.at(folder, MAIN).configs if new else {})
 
         def load() -> sources.Source:
             if revision in BUILT_IN:

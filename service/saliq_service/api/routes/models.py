@@ -1,13 +1,14 @@
 """/v1/models"""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from uuid import uuid4
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from saliq.models.builtin.catalogue import built_in_models
-from saliq.models.files.names import laid_out
+from saliq.models.files.names import checkpoint_in, laid_out
 from saliq.models.remote.protocols import admit_url
 from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.explanations import now
@@ -39,6 +40,7 @@ async def add_model(request: Request, response: Response, service: Serving) -> M
     """Register ONNX files, a hub repository or a URL, once a worker has tried it on test images.
 
     Repeat `file` for external weights, config files and `labels.txt` or `labels.json`.
+    A checkpoint of transformers or timm, uploaded or on the hub, is exported to ONNX.
     """
     async with read_parts(request, "file") as (fields, parts):
         upload = validated(request, ModelUpload, fields)
@@ -55,6 +57,7 @@ async def add_model(request: Request, response: Response, service: Serving) -> M
 
 def _register(service: Service, upload: ModelUpload, files: Mapping[str, Content]) -> Model:
     store, spec, revision = service.store, upload.spec, uuid4().hex
+    checkpoint: Mapping[str, Content] = {}
     if find_model(store, upload.id):
         raise id_taken(upload.id)
     if upload.url:
@@ -63,11 +66,15 @@ def _register(service: Service, upload: ModelUpload, files: Mapping[str, Content
         origin = {"source": "url", "url": endpoint.public_url}
     else:
         spec.require_local()
-        files = files and laid_out(files, spec.file, MAIN)
         origin = {"source": "upload" if files else "hub"}
-    with store.models.draft(revision, files):
+        checkpoint = checkpoint_in(files, spec.file)
+        files = laid_out(files, spec.file, MAIN) if files and not checkpoint else {}
+    # PyTorch weights get a draft of their own, which is never kept. The model is their export.
+    weights = uuid4().hex if checkpoint else ""
+    weights_draft = store.models.draft(weights, checkpoint) if checkpoint else nullcontext()
+    with store.models.draft(revision, files), weights_draft:
         stated = spec.model_dump_json(exclude_unset=True)  # Config files may fill in the rest.
-        reply = store.queue.ask("check_model", revision, stated, upload.hub or "")
+        reply = store.queue.ask("check_model", revision, stated, upload.hub or "", weights)
         model = Model(id=upload.id, created_at=now(), revision=revision, **origin | reply)
         store.models.add(model)
     return model

@@ -1,0 +1,88 @@
+"""Exporting a checkpoint to ONNX, and checking the export against PyTorch."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from saliq.models.files.folders import Checkpoint
+from saliq.models.onnx.graphs import Graph
+from saliq.models.onnx.session import Session
+from saliq.models.preprocessing import as_input, space_of
+from saliq.models.probing import probe_images, refuse
+from saliq.models.torch.checkpoint_source import open_checkpoint
+from saliq_schemas.errors import SaliqError
+from saliq_schemas.models import FullSpec, ModelSpec
+
+INPUT, OUTPUT = "pixel_values", "logits"
+TOLERANCE = 1e-3
+"""The export's logits may differ by this share of the largest one. Rounding gives about 1e-6."""
+DO_IT_YOURSELF = "Export it yourself and register the ONNX file, or explain it with the library."
+
+
+class Logits(torch.nn.Module):
+    """A classifier of transformers or timm, with its logits as its only output."""
+
+    def __init__(self, classifier: torch.nn.Module) -> None:
+        super().__init__()
+        self.classifier = classifier
+
+    def forward(self, images: torch.Tensor) -> torch.Tensor:
+        output = self.classifier(images)
+        return getattr(output, "logits", output)
+
+
+def export(checkpoint: Checkpoint, stated: ModelSpec, path: Path) -> ModelSpec:
+    """Write the model as an ONNX file with a free batch axis, and return the spec to open it with.
+
+    Weights of over 2 GB go into a second file beside it.
+    """
+    classifier, source = open_checkpoint(checkpoint, stated, "cpu")
+    module = Logits(classifier).eval()
+    names = {"file": None, "input_name": INPUT, "output_name": OUTPUT}
+    spec = source.spec.model_copy(update=names)
+    write_onnx(module, spec, path)
+    require_same_scores(module, spec, path)
+    return spec.stated()
+
+
+def write_onnx(module: torch.nn.Module, spec: FullSpec, path: Path) -> None:
+    try:
+        program = torch.onnx.export(
+            module,
+            (torch.from_numpy(_test_images(spec)),),
+            input_names=[INPUT],
+            output_names=[OUTPUT],
+            dynamic_shapes=({0: torch.export.Dim("batch")},),
+            verbose=False,
+        )
+    except Exception as error:  # The exporter's errors share no base class.
+        reason = str(error.__cause__ or error)[:500]
+        raise refuse(f"PyTorch cannot export this model: {reason} {DO_IT_YOURSELF}") from error
+    for node in program.model.graph.all_nodes():
+        node.metadata_props.clear()  # They hold stack traces, with this machine's paths.
+    program.save(path)
+
+
+def require_same_scores(module: torch.nn.Module, spec: FullSpec, path: Path) -> None:
+    """Refuse an export whose logits are not the module's, for lone images or for a batch."""
+    images = _test_images(spec)
+    with torch.no_grad():
+        expected = module(torch.tensor(images)).numpy()
+    session = Session(Graph.read(path), "cpu")
+    for batch in (1, len(images) - 1):  # Neither is the size with which it was exported.
+        try:
+            scores = session.scores(images, spec, OUTPUT, batch, pad=False)
+        except SaliqError as error:
+            raise refuse(f"The ONNX export does not run. {error} {DO_IT_YOURSELF}") from None
+        difference = np.abs(scores - expected).max()
+        if not difference <= TOLERANCE * np.abs(expected).max():
+            raise refuse(
+                f"The ONNX export's logits differ from PyTorch's by {difference:.2g} on the test "
+                f"images, so its maps would not be this model's. {DO_IT_YOURSELF}"
+            )
+
+
+def _test_images(spec: FullSpec) -> Any:
+    return as_input(space_of(spec).place(probe_images(spec)), spec)

@@ -1,0 +1,96 @@
+"""A module's weights: where they lie, their digest, and copies in which they are shuffled."""
+
+from collections.abc import Callable, Iterator
+from copy import deepcopy
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch.overrides import TorchFunctionMode
+
+from saliq.models.probing import refuse
+from saliq.models.scrambling import is_layer, stage_sizes
+
+
+@dataclass(frozen=True)
+class Weights:
+    """What a module's parameters and buffers are at one moment."""
+
+    device: torch.device
+    dtype: torch.dtype
+    """This is the type of the first parameter, which is also the type of the module's input."""
+    sha256: str
+
+    @classmethod
+    def of(cls, module: torch.nn.Module) -> Self:
+        tensors = [*module.parameters(), *module.buffers()]
+        if any(each.is_meta or torch.nn.parameter.is_lazy(each) for each in tensors):
+            raise refuse(
+                "The module has no weights yet: some are on the meta device or belong to a lazy "
+                "layer that has never run. Load them first."
+            )
+        device = tensors[0].device if tensors else torch.device("cpu")
+        dtype = next((each.dtype for each in tensors if each.is_floating_point()), torch.float32)
+        return cls(device, dtype, _digest(module))
+
+
+def _digest(module: torch.nn.Module) -> str:
+    """Hash each tensor's name, type, shape and bytes, in the order of the names."""
+    digest = sha256()
+    for name, value in sorted((dict(module.named_buffers()) | module.state_dict()).items()):
+        # A quantised layer has its weights and its bias in one tuple.
+        for part in value if isinstance(value, tuple) else [value]:
+            if not isinstance(part, torch.Tensor):
+                continue
+            digest.update(f"{name} {part.dtype} {list(part.shape)}\n".encode())
+            values = part.dequantize() if part.is_quantized else part.detach().to_dense()
+            digest.update(values.cpu().contiguous().reshape(-1).view(torch.uint8).numpy())
+    return digest.hexdigest()
+
+
+def scrambled(
+    module: torch.nn.Module, run: Callable[[torch.nn.Module], object], stages: int, seed: int
+) -> Iterator[tuple[int, torch.nn.Module]]:
+    """Yield the number of shuffled layers and a copy of the module, from the output down.
+
+    `run` calls a module once, which shows the order of its layers. Each stage goes on shuffling
+    the same copy.
+    """
+    try:
+        copy = deepcopy(module)
+    except (RuntimeError, TypeError) as error:
+        raise refuse(
+            f"sanity_check: it needs a copy of the module, which failed: {error}"
+        ) from None
+    with _Uses() as uses:
+        run(copy)
+    layers = [each for each in copy.parameters() if is_layer(each.shape)]
+    # TorchScript hides its operations. Its layers are taken in the reverse of their definition.
+    layers = sorted(layers, key=lambda each: uses.last.get(id(each), -1))[::-1]
+    rng, done = np.random.default_rng(seed), 0
+    for count in stage_sizes(len(layers), stages):
+        for layer in layers[done:count]:
+            order = torch.from_numpy(rng.permutation(layer.numel())).to(layer.device)
+            layer.data = layer.data.flatten()[order].reshape(layer.shape)
+        done = count
+        yield count, copy
+
+
+class _Uses(TorchFunctionMode):
+    """While this is entered, it notes the last operation that took each parameter."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.last: dict[int, int] = {}
+        self._operations = 0
+
+    def __torch_function__(
+        self, function: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
+    ) -> Any:
+        self._operations += 1
+        for argument in (*args, *(kwargs or {}).values()):
+            if isinstance(argument, torch.nn.Parameter):
+                self.last[id(argument)] = self._operations
+        return function(*args, **(kwargs or {}))
