@@ -12,7 +12,7 @@ from saliq.api.arguments import SpecLike, parse_spec
 from saliq.progress import Progress, reporting
 from saliq.records import signing, verification
 from saliq.records.signing import unverified
-from saliq_schemas.endpoints import HUB, is_url
+from saliq_schemas.endpoints import is_url
 from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.models import ModelSpec
 from saliq_schemas.records import AUDIT, ModelIdentity, Provenance, Statement
@@ -176,8 +176,7 @@ def _onnx_file(facts: Provenance, model: object) -> Path | None:
     from saliq.models.opening import locate
 
     name = os.fspath(model)
-    exported = name.startswith(HUB) and facts.model.weights_sha256 is not None
-    if is_url(name) or exported or (isinstance(model, str) and name in BUILT_IN):
+    if is_url(name) or (isinstance(model, str) and name in BUILT_IN):
         return None
     return locate(name, ModelSpec(file=facts.spec.file)).graph
 

@@ -14,9 +14,9 @@ from saliq.audits.memory import Memory
 from saliq.audits.summaries import AuditFiles
 from saliq.audits.tasks import Task
 from saliq.audits.verdicts import Outcome
+from saliq.measurement.sources import Source
 from saliq.records.keys import own_key
 from saliq_schemas.audits import OF_THE_IMAGE, Audit, AuditFile, Row
-from saliq_schemas.endpoints import HUB
 from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.explanations import ExplanationRequest
 from saliq_schemas.models import FullSpec
@@ -24,6 +24,8 @@ from saliq_schemas.pem import public_pem
 
 STOPPING = Cause.ENDPOINT_FAILED, Cause.UNAVAILABLE, Cause.QUOTA_SPENT
 """These are no image's fault, and would fail all the others."""
+LOADED_BY_SALIQ = "saliq loaded"
+"""The basis of a checkpoint begins like this. Its code is a library's, and not the user's."""
 
 
 def run(task: Task, model: Model, version: str | None, monitor: Callable[[float], None]) -> None:
@@ -31,12 +33,13 @@ def run(task: Task, model: Model, version: str | None, monitor: Callable[[float]
     out, key = task.out, own_key()
     request = task.request.model_copy(update={"model": model.name})
     asked = ExplanationRequest(**request.model_dump())
-    if isinstance(model.spec, FullSpec):
-        model.source.complete(asked)
-        asked.require_weights(model.source.scrambled is not None)
-    else:
-        asked.require_weights(False)
-    audit = out.resume(request, _identity(model, version), lambda: Audit(request=request))
+    source = _present_source(model, task.cases, asked)
+    if source:
+        asked.require_weights(source.scrambled is not None)
+    if source and model.spec.size:
+        source.complete(asked)
+    identity = _identity(model, source, version)
+    audit = out.resume(request, identity, lambda: Audit(request=request))
     memory = Memory(out)
     if _is_users_code(model) and version is None:  # It may have changed since the last run.
         memory.discard_results()
@@ -54,8 +57,7 @@ def run(task: Task, model: Model, version: str | None, monitor: Callable[[float]
                 out.save(case.name, explained.sign(uuid4().hex, key))
             row, finding = findings.read(case.name, partial(out.read, case.name))
         except Exception as error:
-            if not _costs_one_row(error, case, model, asked):
-                error.add_note(f"The audit stopped at the image {case.name}.")
+            if _stops_the_audit(error, case, model, asked):
                 raise
             row, finding = Row(name=case.name, error=findings.in_words(error)), None
         memory.note(case.name, finding)
@@ -71,18 +73,41 @@ def _is_users_code(model: Model) -> bool:
     """No digest covers a function or a torch module. That of its weights leaves out its code."""
     if not isinstance(model.spec, FullSpec):
         return True
-    return not (model.source.sha256 or model.source.url or model.name.startswith(HUB))
+    source = model.source
+    return not (source.sha256 or source.url or source.basis.startswith(LOADED_BY_SALIQ))
 
 
-def _identity(model: Model, version: str | None) -> str:
-    """Return a digest of all that is known about the model, apart from its name."""
-    if isinstance(model.spec, FullSpec) and not _is_users_code(model):
-        known = f"{model.source.sha256 or model.source.weights_sha256} {model.spec.identity()}"
-    else:
-        known = "code" if version is None else f"code {model.spec.model_dump_json()}"
+def _present_source(model: Model, cases: list[Case], asked: ExplanationRequest) -> Source | None:
+    """Return the model as it is now. The user's code is opened for the first readable image."""
+    if not _is_users_code(model):
+        return model.source
+    for case in cases:
+        try:
+            return model.source_for(case.image(), asked)
+        except Exception as error:
+            if _stops_the_audit(error, case, model, asked):
+                raise
+    return None
+
+
+def _identity(model: Model, source: Source | None, version: str | None) -> str:
+    """Return a digest of what a later run's model must share with this one, besides its name."""
+    if _is_users_code(model) and version is None:
+        return "code without a version"  # No result is kept, so any such model may follow.
+    digest = source and (source.sha256 or source.weights_sha256)
+    spec = model.spec
+    known = f"{digest} {spec.identity() if isinstance(spec, FullSpec) else spec.model_dump_json()}"
     if version is not None:
         known += f" version {version}"
     return sha256(known.encode()).hexdigest()
+
+
+def _stops_the_audit(error: Exception, case: Case, model: Model, asked: ExplanationRequest) -> bool:
+    """Say whether the error is to be raised. If so, it gets a note that names the image."""
+    if _costs_one_row(error, case, model, asked):
+        return False
+    error.add_note(f"The audit stopped at the image {case.name}.")
+    return True
 
 
 def _costs_one_row(error: Exception, case: Case, model: Model, asked: ExplanationRequest) -> bool:

@@ -17,8 +17,6 @@ from saliq_schemas.explanations import ExplanationRequest
 from saliq_schemas.models import ModelSpec
 from saliq_schemas.records import ModelIdentity, Provenance
 
-OF_AN_ONNX_FILE = {"file", "input_name", "output_name"}
-
 
 def opened(
     facts: Provenance, files: Mapping[str, Path], model: Model | ModelLike | None, spec: ModelSpec
@@ -57,22 +55,21 @@ def _loaded(
 ) -> Iterator[Source]:
     has_own_spec = isinstance(model, Model) or (isinstance(model, str) and model in BUILT_IN)
     with load(model, ModelSpec() if has_own_spec else _spec_for(facts, model)) as loaded:
-        if loaded.spec.size:
-            source = loaded.source
-        else:
-            request = ExplanationRequest(model=loaded.name, range=facts.plan.range)
-            source = loaded.source_for(files["image"].read_bytes(), request)
+        request = ExplanationRequest(model=loaded.name, range=facts.plan.range)
+        source = loaded.source_for(files["image"].read_bytes(), request)
         _require_same(facts.model, source.identity(loaded.name))
         yield source
 
 
-def _spec_for(facts: Provenance, model: object) -> ModelSpec:
-    """A service may have run its own ONNX export of a model that now runs in torch."""
-    if callable(model) and facts.model.sha256 and not facts.model.weights_sha256:
-        raise unverified("The record's model is an ONNX file. Give that as the model.")
+def _spec_for(facts: Provenance, model: Model | ModelLike) -> ModelSpec:
+    """Return the record's spec, unless this model cannot be the record's."""
+    if facts.model.sha256 or facts.spec.protocol:
+        raise unverified("The record's model is an ONNX file or a URL. Give that as the model.")
     if isinstance(model, str | os.PathLike) and not facts.model.weights_sha256:
         raise unverified(f"{os.fspath(model)} is not the record's model, which has no digest.")
-    fields = facts.spec.stated().model_dump(exclude_none=True, exclude=OF_AN_ONNX_FILE)
+    fields = facts.spec.stated().model_dump(exclude_none=True)
+    if facts.model.weights_sha256 and facts.spec.dtype == "float32":
+        del fields["dtype"]  # Stating it would keep a bfloat16 module's batches from being cast.
     return ModelSpec(**fields)
 
 
