@@ -16,7 +16,7 @@ SpecLike = ModelSpec | Mapping[str, Any] | None
 
 
 def parse(schema: type[Parsed], fields: Mapping[str, Any]) -> Parsed:
-    """None leaves a field at its default. A wrong field raises SaliqError, with its name."""
+    """Return the fields as this schema. None means the default, and an error names its field."""
     try:
         return schema.model_validate({n: _plain(v) for n, v in fields.items() if v is not None})
     except ValidationError as error:
