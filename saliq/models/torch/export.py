@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from saliq.models.files.folders import Checkpoint
 from saliq.models.onnx.graphs import Graph
@@ -49,16 +50,18 @@ def export(checkpoint: Checkpoint, stated: ModelSpec, path: Path) -> ModelSpec:
 
 def write_onnx(module: torch.nn.Module, spec: FullSpec, path: Path) -> None:
     try:
-        program = torch.onnx.export(
-            module,
-            (torch.from_numpy(_test_images(spec)),),
-            input_names=[INPUT],
-            output_names=[OUTPUT],
-            dynamic_shapes=({0: torch.export.Dim("batch")},),
-            verbose=False,
-        )
+        # Fused attention has other strides than its export, which breaks the reshape after Swin's.
+        with sdpa_kernel(SDPBackend.MATH):
+            program = torch.onnx.export(
+                module,
+                (torch.from_numpy(_test_images(spec)),),
+                input_names=[INPUT],
+                output_names=[OUTPUT],
+                dynamic_shapes=({0: torch.export.Dim("batch")},),
+                verbose=False,
+            )
     except Exception as error:  # The exporter's errors share no base class.
-        reason = str(error.__cause__ or error)[:500]
+        reason = str(error.__cause__ or error).partition("\n")[0][:500]
         raise refuse(f"PyTorch cannot export this model: {reason} {DO_IT_YOURSELF}") from error
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # They hold stack traces, with this machine's paths.

@@ -18,8 +18,8 @@ from saliq_schemas.errors import SaliqError
 from saliq_schemas.models import InputSpec, ModelSpec
 
 IN_PROCESS = (
-    "saliq ran a torch module in the signer's own process, in {dtype}. The digest is that of its "
-    "parameters and buffers. Its code is the signer's claim."
+    "saliq ran a torch module in the signer's own process, in {dtype}. A digest covers only its "
+    "parameters and buffers. The rest is the signer's claim."
 )
 BITS = {torch.float16: 11, torch.bfloat16: 8}
 

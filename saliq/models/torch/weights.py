@@ -21,7 +21,8 @@ class Weights:
     device: torch.device
     dtype: torch.dtype
     """This is the type of the first parameter, which is also the type of the module's input."""
-    sha256: str
+    sha256: str | None
+    """This is None if the module shows no tensors, as when TorchScript has frozen it."""
 
     @classmethod
     def of(cls, module: torch.nn.Module) -> Self:
@@ -36,18 +37,23 @@ class Weights:
         return cls(device, dtype, _digest(module))
 
 
-def _digest(module: torch.nn.Module) -> str:
-    """Hash each tensor's name, type, shape and bytes, in the order of the names."""
-    digest = sha256()
+def _tensors(module: torch.nn.Module) -> Iterator[tuple[str, torch.Tensor]]:
+    """Yield the parameters and the buffers, in the order of their names."""
     for name, value in sorted((dict(module.named_buffers()) | module.state_dict()).items()):
         # A quantised layer has its weights and its bias in one tuple.
         for part in value if isinstance(value, tuple) else [value]:
-            if not isinstance(part, torch.Tensor):
-                continue
-            digest.update(f"{name} {part.dtype} {list(part.shape)}\n".encode())
-            values = part.dequantize() if part.is_quantized else part.detach().to_dense()
-            digest.update(values.cpu().contiguous().reshape(-1).view(torch.uint8).numpy())
-    return digest.hexdigest()
+            if isinstance(part, torch.Tensor):
+                yield name, part
+
+
+def _digest(module: torch.nn.Module) -> str | None:
+    """Hash each tensor's name, type, shape and bytes."""
+    digest, tensors = sha256(), list(_tensors(module))
+    for name, tensor in tensors:
+        digest.update(f"{name} {tensor.dtype} {list(tensor.shape)}\n".encode())
+        values = tensor.dequantize() if tensor.is_quantized else tensor.detach().to_dense()
+        digest.update(values.cpu().contiguous().reshape(-1).view(torch.uint8).numpy())
+    return digest.hexdigest() if tensors else None
 
 
 def scrambled(
@@ -58,6 +64,8 @@ def scrambled(
     `run` calls a module once, which shows the order of its layers. Each stage goes on shuffling
     the same copy.
     """
+    if any(tensor.is_quantized for _, tensor in _tensors(module)):
+        raise refuse("sanity_check: saliq cannot shuffle a quantised module's packed weights.")
     try:
         copy = deepcopy(module)
     except (RuntimeError, TypeError) as error:

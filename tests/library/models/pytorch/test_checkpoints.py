@@ -9,6 +9,8 @@ import pytest
 from PIL import Image
 
 import saliq
+from saliq.models.files.folders import ModelFolder
+from saliq_schemas.models import ModelSpec
 from tests.support import toys
 from tests.support.checkpoints import (
     LABELS,
@@ -147,6 +149,21 @@ def test_an_export_that_differs_from_torch_is_refused(tmp_path):
     module[1].bias.data += 0.01
     with pytest.raises(saliq.SaliqError, match=r"differ from PyTorch's by 0\.01"):
         export.require_same_scores(module, spec, path)
+
+
+def test_windowed_attention_is_exported_with_a_free_batch_axis(tmp_path):
+    import transformers
+
+    from saliq.models.torch.export import export
+
+    torch.manual_seed(0)
+    config = transformers.SwinConfig(
+        image_size=32, window_size=4, embed_dim=8, depths=[2], num_heads=[2], num_labels=3
+    )
+    transformers.SwinForImageClassification(config).save_pretrained(tmp_path)
+    path = tmp_path / "model.onnx"
+    spec = export(ModelFolder.at(tmp_path, None), ModelSpec(preprocess="imagenet"), path)
+    assert saliq.Model(path, **spec.model_dump(exclude_none=True)).spec.fixed_batch is None
 
 
 @pytest.mark.parametrize("name", ["microsoft/resnet-50", "timm/resnet18.a1_in1k"])

@@ -182,6 +182,14 @@ def test_layers_turn_random_from_the_output_down_whatever_their_order_in_the_cod
     assert stages == [(1, {"head.weight"}), (2, {"head.weight", "body.weight"})]
 
 
+def test_hidden_weights_are_neither_signed_for_nor_sanity_checked(tmp_path):
+    frozen = torch.jit.freeze(torch.jit.script(network().eval()))
+    assert identity(explain(frozen), tmp_path)["weights_sha256"] is None
+    for module in (frozen, torch.ao.quantization.quantize_dynamic(network().eval())):
+        with pytest.raises(saliq.SaliqError, match="sanity_check"):
+            explain(module, sanity_check=True)
+
+
 def test_a_module_without_weights_is_refused():
     with pytest.raises(saliq.SaliqError, match="no weights yet"):
         explain(network().to("meta"))
