@@ -4,7 +4,6 @@ import json
 import shutil
 import subprocess
 import sys
-import sysconfig
 import venv
 from pathlib import Path
 from zipfile import ZipFile
@@ -50,7 +49,8 @@ def installed(request, tmp_path_factory):
     subprocess.run([*PIP, *install], check=True)
     # A folder that is added in this way has its own .pth files ignored, and so its editable saliq.
     (site_packages,) = folder.glob("lib/*/site-packages")
-    (site_packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    borrowed = [path for path in sys.path if path.endswith("site-packages")]
+    (site_packages / "dependencies.pth").write_text("\n".join(borrowed))
     return folder
 
 
@@ -94,6 +94,29 @@ model = lambda images: 8 * images[:, 4:10, 14:20].mean(axis=(1, 2, 3))[:, None] 
 saliq.explain("photo.png", model).save("result")"""
     python(installed, code)
     assert toys.inside(toys.peak(np.load("result/map.npy")))
+
+
+def test_three_lines_explain_a_torch_module(installed, project):
+    np.save("weights.npy", toys.planted_weights().reshape(3, -1))
+    code = """import numpy, torch
+module = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(3 * 24 * 24, 3, bias=False))
+module[1].weight.data = torch.from_numpy(numpy.load("weights.npy"))
+
+import saliq
+explanation = saliq.explain("photo.png", module.eval(), preprocess="unit", size=(24, 24))
+explanation.save("result")"""
+    python(installed, code)
+    assert toys.inside(toys.peak(np.load("result/map.npy")))
+
+
+def test_three_lines_explain_a_model_from_the_hub(installed, project):
+    code = """import saliq
+explanation = saliq.explain("cat.jpg", "hf://microsoft/resnet-50", budget=100)
+explanation.save("result")"""
+    python(installed, code)
+    result = json.loads(Path("result/explanation.json").read_text())["result"]
+    assert "cat" in result["target"]["label"]
+    assert np.ptp(np.load("result/map.npy")) > 0
 
 
 def test_serve_explains_its_sample(installed, project):
