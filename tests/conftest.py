@@ -23,6 +23,13 @@ def pytest_configure(config):
     )
 
 
+def pytest_ignore_collect(collection_path, config):
+    """Leave torch's tests unread in a run without slow tests, since reading them imports torch."""
+    if collection_path.name == "pytorch" and config.getoption("markexpr") == "not slow":
+        return True
+    return None
+
+
 def pytest_collection_modifyitems(items):
     """Put the library's short tests last, so that no long test is left to run alone."""
     items.sort(key=lambda item: "library" in item.path.parts)

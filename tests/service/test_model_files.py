@@ -2,8 +2,10 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 from uuid import uuid4
 
 import numpy as np
@@ -15,6 +17,8 @@ from tests.support import toys
 from tests.support.hub import COMMIT, LABELS, hub, save_model
 from tests.support.processes import assert_problem, saliq
 from tests.support.threads import serving
+
+HAS_TORCH = find_spec("torch") is not None
 
 
 @pytest.fixture(scope="module")
@@ -123,11 +127,20 @@ def test_a_hub_repository(clean, tmp_path):
         ).stdout
         assert printed.startswith("lamp: probability 0.8")
         assert add("team/toy").json()["spec"]["output"] == "multilabel-logits"
+        shutil.rmtree(repository / "onnx")
+        assert_problem(add("team/toy"), 422, "invalid-model", "no .onnx file")
 
 
 @pytest.mark.parametrize(
     ("name", "words"),
-    [("Xenova/all-MiniLM-L6-v2", "BertModel"), ("microsoft/resnet-50", "no .onnx file")],
+    [
+        ("Xenova/all-MiniLM-L6-v2", "BertModel"),
+        pytest.param(
+            "microsoft/resnet-50",
+            "no .onnx file",
+            marks=pytest.mark.skipif(HAS_TORCH, reason="with torch, this model is exported"),
+        ),
+    ],
 )
 def test_the_real_hubs_other_models_are_refused(api, name, words):
     assert_problem(
