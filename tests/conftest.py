@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -32,7 +33,18 @@ def pytest_ignore_collect(collection_path, config):
 
 def pytest_collection_modifyitems(items):
     """Put the library's short tests last, so that no long test is left to run alone."""
-    items.sort(key=lambda item: "library" in item.path.parts)
+    items.sort(key=is_of_the_library)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_runtest_teardown(item, nextitem):
+    """Collect what the servers' tests left, before a test that takes any warning for an error."""
+    if nextitem and is_of_the_library(nextitem) and not is_of_the_library(item):
+        gc.collect()
+
+
+def is_of_the_library(item):
+    return item.nodeid.startswith("tests/library/")
 
 
 @pytest.fixture(scope="session", autouse=True)
