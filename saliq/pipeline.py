@@ -14,13 +14,14 @@ import numpy as np
 from PIL import Image
 
 from saliq import blas, imaging, planning
+from saliq.arrays import Floats, Pixels
 from saliq.checks import expected_region, sanity
 from saliq.checks.trust import trust
 from saliq.imaging import framing
 from saliq.measurement.journal import Journal
 from saliq.measurement.measure import Monitor
 from saliq.measurement.sources import Source
-from saliq.methods.interface import Floats, Pixels, Saliency
+from saliq.methods.interface import Saliency
 from saliq.records.provenance import record
 from saliq.rendering import pictures, result_files
 from saliq_schemas.explanations import ExplanationRequest, MapKind, Region, Result, ResultFile

@@ -2,11 +2,12 @@
 
 from typing import TypeVar, cast
 
+from saliq.arrays import Pixels
 from saliq.checks import faithfulness
-from saliq.methods.interface import Aggregate, Canvas, Pixels, Saliency
+from saliq.methods.interface import Aggregate, Saliency
 from saliq.methods.table import METHODS
 from saliq.models.resolution import reading_of
-from saliq.perturbations.grids import BudgetTooSmall
+from saliq.perturbations.grids import BudgetTooSmall, Canvas
 from saliq.targets.classes import named_classes
 from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.models import FullSpec

@@ -9,6 +9,7 @@ from saliq.api.explanation import Explanation
 from saliq.api.images import ImageLike, as_file, is_grey_array
 from saliq.api.loading import UNNAMED, load
 from saliq.api.model import Model, ModelLike
+from saliq.models.torch.extra import is_module
 from saliq.pipeline import Outcome
 from saliq.progress import Progress, reporting
 from saliq.records.keys import own_key
@@ -88,7 +89,12 @@ def explain(
     fields |= {"budget": budget, "seed": seed}
     request, stated = parse_call(ExplanationRequest, UNNAMED, spec, fields)
     file, started = as_file(image), now()
-    if callable(model) and is_grey_array(image) and stated.channels is None:
+    if (
+        callable(model)
+        and not is_module(model)
+        and is_grey_array(image)
+        and stated.channels is None
+    ):
         stated.channels = 1
     with load(model, stated) as loaded, reporting(progress, "Explaining") as monitor:
         request = request.model_copy(update={"model": None} | loaded.fields)

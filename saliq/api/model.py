@@ -64,6 +64,8 @@ class Model:
         self._open_at: Callable[[tuple[int, int]], Source] | None = None
         self._source: Source | None = None
         self._is_module = is_module(source)
+        self.is_users_code = callable(source)
+        """No digest covers a function or a module: that of its weights leaves out its code."""
         if isinstance(source, str | os.PathLike):
             # A path object is always a file, also if its name is that of a built-in model.
             named = source if isinstance(source, str) else str(Path(source).absolute())

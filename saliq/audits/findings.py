@@ -5,7 +5,7 @@ from zipfile import BadZipFile
 
 from saliq.checks import expected_region
 from saliq.records import signing
-from saliq.rendering.views import Read
+from saliq.stored_maps import Read
 from saliq_schemas.audits import Finding, Row, image_folder
 from saliq_schemas.errors import SaliqError
 from saliq_schemas.explanations import Result

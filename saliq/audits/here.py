@@ -24,8 +24,6 @@ from saliq_schemas.pem import public_pem
 
 STOPPING = Cause.ENDPOINT_FAILED, Cause.UNAVAILABLE, Cause.QUOTA_SPENT
 """These are no image's fault, and would fail all the others."""
-LOADED_BY_SALIQ = "saliq loaded"
-"""The basis of a checkpoint begins like this. Its code is a library's, and not the user's."""
 
 
 def run(task: Task, model: Model, version: str | None, monitor: Callable[[float], None]) -> None:
@@ -41,7 +39,7 @@ def run(task: Task, model: Model, version: str | None, monitor: Callable[[float]
     identity = _identity(model, source, version)
     audit = out.resume(request, identity, lambda: Audit(request=request))
     memory = Memory(out)
-    if _is_users_code(model) and version is None:  # It may have changed since the last run.
+    if model.is_users_code and version is None:  # It may have changed since the last run.
         memory.discard_results()
 
     def advance(images_done: int, share_of_next: float) -> None:
@@ -69,17 +67,9 @@ def run(task: Task, model: Model, version: str | None, monitor: Callable[[float]
     _sum_up(task, audit, verdicts.rows(list(outcomes.values()), task.limits), key)
 
 
-def _is_users_code(model: Model) -> bool:
-    """No digest covers a function or a torch module. That of its weights leaves out its code."""
-    if not isinstance(model.spec, FullSpec):
-        return True
-    source = model.source
-    return not (source.sha256 or source.url or source.basis.startswith(LOADED_BY_SALIQ))
-
-
 def _present_source(model: Model, cases: list[Case], asked: ExplanationRequest) -> Source | None:
     """Return the model as it is now. The user's code is opened for the first readable image."""
-    if not _is_users_code(model):
+    if not model.is_users_code:
         return model.source
     for case in cases:
         try:
@@ -92,7 +82,7 @@ def _present_source(model: Model, cases: list[Case], asked: ExplanationRequest) 
 
 def _identity(model: Model, source: Source | None, version: str | None) -> str:
     """Return a digest of what a later run's model must share with this one, besides its name."""
-    if _is_users_code(model) and version is None:
+    if model.is_users_code and version is None:
         return "code without a version"  # No result is kept, so any such model may follow.
     digest = source and (source.sha256 or source.weights_sha256)
     spec = model.spec
@@ -112,7 +102,7 @@ def _stops_the_audit(error: Exception, case: Case, model: Model, asked: Explanat
 
 def _costs_one_row(error: Exception, case: Case, model: Model, asked: ExplanationRequest) -> bool:
     """One odd file must not end the audit, but a fault in the user's code must."""
-    if not _is_users_code(model):
+    if not model.is_users_code:
         return not (isinstance(error, SaliqError) and error.cause in STOPPING)
     if isinstance(error, SaliqError):
         return error.cause in OF_THE_IMAGE

@@ -7,11 +7,13 @@ from typing import Any, get_args
 import numpy as np
 from scipy.special import expit
 
-from saliq.methods.interface import Floats, Objective, Pixels, Saliency, Trial
+from saliq.arrays import Floats, Pixels
+from saliq.methods.interface import Objective, Saliency
 from saliq.perturbations.bases import Probe
 from saliq.perturbations.ranking import ranks
 from saliq.perturbations.references import blur, mean_colour
 from saliq.perturbations.spaces import Array
+from saliq.perturbations.trials import Trial
 from saliq.perturbations.upsampling import upsample
 from saliq_schemas.evaluations import AllCurves, Curves, Evaluation, Figures, Masking
 

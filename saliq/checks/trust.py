@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from saliq.methods.interface import Floats, Saliency
+from saliq.arrays import Floats
+from saliq.methods.interface import Saliency
 from saliq_schemas.checks import Trust
 from saliq_schemas.evaluations import Evaluation
 from saliq_schemas.explanations import Result

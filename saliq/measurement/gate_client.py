@@ -9,11 +9,12 @@ import orjson
 from pydantic import BaseModel, ValidationError
 
 from saliq import planning
+from saliq.arrays import Pixels
 from saliq.imaging import framing
 from saliq.measurement.journal import Journal
 from saliq.measurement.measure import Measurement, Monitor
 from saliq.measurement.top_k import top_only_notes
-from saliq.methods.interface import Aggregate, Pixels
+from saliq.methods.interface import Aggregate
 from saliq.methods.table import METHODS
 from saliq.models.remote.transport import ALL_ATTEMPTS, Body, RequestFailed, Transport
 from saliq_schemas.errors import TYPE_PREFIX, Cause, Problem, SaliqError

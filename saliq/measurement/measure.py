@@ -7,12 +7,13 @@ from functools import partial
 import numpy as np
 
 from saliq import planning
+from saliq.arrays import Floats, Pixels
 from saliq.checks import faithfulness
 from saliq.measurement import saturation
 from saliq.measurement.journal import Journal
 from saliq.measurement.objective import BoxObjective
 from saliq.measurement.repeats import require_repeat
-from saliq.methods.interface import Aggregate, Floats, Pixels, Saliency, Scores
+from saliq.methods.interface import Aggregate, Saliency, Scores
 from saliq.methods.table import METHODS
 from saliq.models.interface import BlackBox
 from saliq.targets.classes import ClassTarget

@@ -7,13 +7,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from saliq.arrays import Floats
 from saliq.measurement.journal import Journal
-from saliq.methods.interface import Floats, Scores, Trial
-from saliq.models.interface import BlackBox
+from saliq.methods.interface import Scores
+from saliq.models.interface import BlackBox, InlineBox
 from saliq.perturbations.spaces import Array
+from saliq.perturbations.trials import Trial
 
 MOST_PASSED = 32
-"""Trials that need no call, but are held in memory behind one that does."""
+"""This many trials that need no call may be held in memory behind one that does."""
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,7 @@ class _Started:
     number: int
     trial: Trial
     batches: list[Future[Floats]]
-    """Empty if the journal has the scores, or another worker is getting them."""
+    """The list is empty if the journal has the scores, or another worker is getting them."""
 
 
 class BoxObjective:
@@ -37,16 +39,17 @@ class BoxObjective:
     ) -> None:
         """`score` asks the box for a batch's rows of `Scores`. `monitor` gets `calls`."""
         self._box, self._rows, self._journal, self._monitor = box, score, journal, monitor
+        self._inline = box if isinstance(box, InlineBox) else None
         self.original = original
         self.calls = self._scored = 1
         self.log_odds: list[Floats] = []
-        """The target's, for each trial so far."""
+        """These are the target's, for each trial so far."""
         self._trials = 0
 
     def stream(
         self, trials: Iterable[Trial], *, adaptive: bool = False
     ) -> Iterator[tuple[Trial, Scores]]:
-        pool = ThreadPoolExecutor(self._box.concurrency) if self._box.concurrency else None
+        pool = ThreadPoolExecutor(self._box.concurrency)
         waiting: deque[_Started] = deque()
         enough = 0 if adaptive else 2 * self._box.concurrency * self._box.batch_size
         try:
@@ -57,25 +60,38 @@ class BoxObjective:
             while waiting:
                 yield self._finish(waiting.popleft())
         finally:
-            if pool:
-                pool.shutdown(wait=False, cancel_futures=True)
+            pool.shutdown(wait=False, cancel_futures=True)
 
-    def _start(self, pool: ThreadPoolExecutor | None, trial: Trial) -> _Started:
+    def _start(self, pool: ThreadPoolExecutor, trial: Trial) -> _Started:
         """Each thread composes its own batch, so only one batch a thread is ever in memory."""
         number, step = self._trials, max(1, self._box.batch_size // trial.images_each)
         self._trials += 1
         ours = str(number) not in self._journal and self._journal.claim(number)
         starts = range(0, len(trial.z), step) if ours else ()
-        parts = (trial.z[start : start + step] for start in starts)
-        if pool:
-            return _Started(number, trial, [pool.submit(self._score, trial, z) for z in parts])
-        batches: list[Future[Floats]] = []
-        for z in parts:  # The box wants to be called in this thread.
-            batches.append(Future())
-            batches[-1].set_result(self._score(trial, z))
+        parts = [trial.z[start : start + step] for start in starts]
+        if self._inline:
+            return _Started(number, trial, list(self._score_here(self._inline, pool, trial, parts)))
+        return _Started(number, trial, [pool.submit(self._score, trial, z) for z in parts])
+
+    def _score_here(
+        self, box: InlineBox, pool: ThreadPoolExecutor, trial: Trial, parts: list[Floats]
+    ) -> Iterator[Future[Floats]]:
+        """Score each batch in this thread, while the pool composes the next one."""
+
+        def prepare(z: Floats) -> Array:
+            return box.prepare(trial.compose(z, box.space))
+
+        # On a GPU, work is queued on the stream of the thread that asks for it.
+        ahead = box.space.xp is np
+        coming: Future[Array] | None = None
+        for place, z in enumerate(parts, start=1):
+            batch = coming.result() if coming else prepare(z)
+            coming = pool.submit(prepare, parts[place]) if ahead and place < len(parts) else None
+            scored: Future[Floats] = Future()
+            scored.set_result(self._rows(batch))
             self._scored += len(z) * trial.images_each
             self._report()
-        return _Started(number, trial, batches)
+            yield scored
 
     def _report(self, under_way: int = 0) -> None:
         self._monitor(max(self.calls + under_way, self._scored))
@@ -99,7 +115,7 @@ class BoxObjective:
 
 
 def _may_wait(waiting: deque[_Started], enough: int) -> bool:
-    """Whether the model has work while the first trial is waited for, if it needs waiting for."""
+    """Say whether the model has other work while the first trial is waited for."""
     first, *others = waiting
     scoring = [each.trial.calls for each in others if each.batches]
     return not first.batches or sum(scoring) >= enough or len(others) - len(scoring) > MOST_PASSED

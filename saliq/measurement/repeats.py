@@ -7,8 +7,6 @@ from saliq.models.repeats import RANDOM, alike
 from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.models import FullSpec
 
-__all__ = ["CHANGED", "RANDOM", "alike", "require_repeat"]
-
 CHANGED = (
     "The model changed during the explanation: its scores for the original image do not repeat "
     "those that it gave at the start. Explain the image again while one version is being served."

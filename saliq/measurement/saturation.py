@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from saliq.methods.interface import Aggregate, Floats
+from saliq.arrays import Floats
+from saliq.methods.interface import Aggregate
 from saliq.models.outputs import floors, gives_probabilities
 from saliq.models.resolution import reading_of
 from saliq_schemas.errors import Cause, SaliqError

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from saliq.arrays import Pixels
 from saliq.measurement.journal import Journal
 from saliq.measurement.measure import Measurement, Monitor, measure
-from saliq.methods.interface import Pixels
 from saliq.models.remote.boxes import ListingBox
 from saliq.models.remote.caller import Caller
 from saliq.planning import calls

@@ -8,17 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from saliq.methods.interface import (
-    Aggregate,
-    Canvas,
-    Floats,
-    Objective,
-    Pixels,
-    Saliency,
-    noise_notes,
-)
+from saliq.arrays import Floats, Pixels
+from saliq.methods.interface import Aggregate, Objective, Saliency, noise_notes
 from saliq.perturbations import grids
 from saliq.perturbations.bases import Probe
+from saliq.perturbations.grids import Canvas
 from saliq.perturbations.references import reference_for
 from saliq.perturbations.segments import segment
 from saliq_schemas.plans import Plan, SegmentOptions

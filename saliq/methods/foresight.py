@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from saliq.methods.interface import FLAT_NOTE, Aggregate, Floats
+from saliq.arrays import Floats
+from saliq.methods.interface import FLAT_NOTE, Aggregate
 
 STANDARD_ERRORS = 3
 

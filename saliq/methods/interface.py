@@ -17,20 +17,6 @@ from saliq.perturbations.trials import Trial
 from saliq_schemas.explanations import MapKind
 from saliq_schemas.plans import Plan
 
-__all__ = [
-    "FLAT_NOTE",
-    "Aggregate",
-    "Canvas",
-    "Floats",
-    "Method",
-    "Objective",
-    "Pixels",
-    "Saliency",
-    "Scores",
-    "Trial",
-    "noise_notes",
-]
-
 FLAT_NOTE = (
     "The map is flat: the model's score did not respond to any perturbation. "
     "If that is because its probability rounds to 0 or 1, have it return logits."

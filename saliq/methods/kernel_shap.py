@@ -11,10 +11,12 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import comb
 
+from saliq.arrays import Floats, Pixels
 from saliq.methods import coalitions
 from saliq.methods.coalitions import CHUNK
-from saliq.methods.interface import Aggregate, Canvas, Floats, Method, Objective, Pixels
+from saliq.methods.interface import Aggregate, Method, Objective
 from saliq.perturbations import designs
+from saliq.perturbations.grids import Canvas
 from saliq_schemas.plans import Plan
 
 

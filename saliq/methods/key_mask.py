@@ -26,25 +26,19 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
+from saliq.arrays import Floats, Pixels
 from saliq.methods import foresight
-from saliq.methods.interface import (
-    Aggregate,
-    Canvas,
-    Floats,
-    Method,
-    Objective,
-    Pixels,
-    Saliency,
-    Trial,
-)
+from saliq.methods.interface import Aggregate, Method, Objective, Saliency
 from saliq.methods.leg.budget import DEPTHS, SIGMA
 from saliq.methods.leg.frames import frame_chunks, responses
 from saliq.perturbations import designs, grids
 from saliq.perturbations.bases import Probe, mask_probes
 from saliq.perturbations.covariance import Covariance
 from saliq.perturbations.fields import between, lattice, smooth_fields
+from saliq.perturbations.grids import Canvas
 from saliq.perturbations.ranking import ranks
 from saliq.perturbations.references import REFERENCES, blur
+from saliq.perturbations.trials import Trial
 from saliq.perturbations.upsampling import upsample
 from saliq_schemas.plans import Plan, Reference
 

@@ -5,10 +5,12 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import stdtrit
 
-from saliq.methods.interface import Aggregate, Canvas, Method, Pixels, Saliency
+from saliq.arrays import Pixels
+from saliq.methods.interface import Aggregate, Method, Saliency
 from saliq.methods.leg import budget, gradient
 from saliq.methods.leg.budget import Schedule
 from saliq.methods.leg.measure import measure
+from saliq.perturbations.grids import Canvas
 from saliq_schemas.plans import LegOptions, Plan
 
 PENALTY = {"mask": 0.02, "pixel": 0.03}

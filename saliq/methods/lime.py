@@ -8,10 +8,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from saliq.arrays import Floats, Pixels
 from saliq.methods import coalitions
 from saliq.methods.coalitions import CHUNK
-from saliq.methods.interface import Aggregate, Canvas, Floats, Method, Objective, Pixels
+from saliq.methods.interface import Aggregate, Method, Objective
 from saliq.perturbations import designs
+from saliq.perturbations.grids import Canvas
 from saliq_schemas.plans import Plan
 
 KERNEL_WIDTH = 0.25

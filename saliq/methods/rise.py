@@ -11,20 +11,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from saliq.methods.interface import (
-    Aggregate,
-    Canvas,
-    Method,
-    Objective,
-    Pixels,
-    Saliency,
-    Trial,
-    noise_notes,
-)
+from saliq.arrays import Pixels
+from saliq.methods.interface import Aggregate, Method, Objective, Saliency, noise_notes
 from saliq.perturbations import designs, grids
 from saliq.perturbations.bases import Probe
 from saliq.perturbations.fields import smooth_fields
+from saliq.perturbations.grids import Canvas
 from saliq.perturbations.references import reference_for
+from saliq.perturbations.trials import Trial
 from saliq.perturbations.upsampling import upsample
 from saliq_schemas.plans import Plan, ReferenceOptions
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from saliq import blas
-from saliq.measurement import repeats
+from saliq.arrays import Floats
 from saliq.measurement.sources import Source, direct
-from saliq.methods.interface import Floats
+from saliq.models import repeats
 from saliq.models.batching import in_batches, suitable_batch
 from saliq.models.input_shapes import input_spec
 from saliq.models.output_kinds import kind_of
@@ -45,10 +45,15 @@ class Placement:
 UNKNOWN = Placement()
 
 
+@dataclass(frozen=True)
+class _Prepared:
+    tensor: Array
+
+
 class CallableBox:
     """This calls the function in the user's own thread, which may hold its device and its modes."""
 
-    concurrency = 0
+    concurrency = 1
 
     def __init__(self, function: Function, spec: InputSpec, placement: Placement = UNKNOWN) -> None:
         """Unless the spec is already full, try the function on test images to complete it."""
@@ -59,6 +64,9 @@ class CallableBox:
         self.calls = 0
         self._assumption: str | None = None
         self.spec = spec if isinstance(spec, FullSpec) else self._discover(spec, placement.bits)
+
+    def prepare(self, images: Array) -> _Prepared:
+        return _Prepared(as_input(images, self.spec, self.space.xp))
 
     def __call__(self, images: Array, classes: list[int] | None = None) -> Floats:
         scores = self._scores(images, self.spec)
@@ -77,7 +85,9 @@ class CallableBox:
             scores, self._assumption = scores_from(output, len(batch), spec.output_name)
             return scores
 
-        size, tensor = spec.fixed_batch or self.batch_size, as_input(images, spec, self.space.xp)
+        ready = isinstance(images, _Prepared)
+        tensor = images.tensor if ready else as_input(images, spec, self.space.xp)
+        size = spec.fixed_batch or self.batch_size
         return np.concatenate(in_batches(infer, tensor, size, pad=bool(spec.fixed_batch)))
 
     def _discover(self, spec: InputSpec, bits: int) -> FullSpec:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from saliq.methods.interface import Floats, Pixels
+from saliq.arrays import Floats, Pixels
 from saliq.perturbations.spaces import Array, Space
 from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.models import InputSpec, Normalisation, Preset

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from saliq.methods.interface import Floats
+from saliq.arrays import Floats
 from saliq.models.outputs import as_scores
 from saliq.models.probing import refuse
 from saliq_schemas.errors import Cause, SaliqError

@@ -11,10 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from saliq.methods.interface import Floats, Pixels, Trial
+from saliq.arrays import Floats, Pixels
 from saliq.perturbations import upsampling
 from saliq.perturbations.references import reference_for
 from saliq.perturbations.spaces import PIXELS, Array, Space
+from saliq.perturbations.trials import Trial
 from saliq_schemas.plans import Reference
 
 Enlarge = Callable[[Array, tuple[int, int], Any], Array]

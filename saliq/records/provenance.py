@@ -14,7 +14,9 @@ from saliq_schemas.models import FullSpec
 from saliq_schemas.plans import Plan
 from saliq_schemas.records import EXPLANATION, ModelIdentity, Provenance, Statement, Subject
 
+PACKAGES: tuple[str, ...]
 PACKAGES = "saliq", "numpy", "scipy", "pillow", "highspy", "onnxruntime", "onnxruntime-gpu"
+PACKAGES += "torch", "transformers", "timm"
 
 
 def record(

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from saliq import blas, imaging, pipeline, planning
+from saliq.arrays import Pixels
 from saliq.imaging import framing
 from saliq.measurement.gate_client import WITHOUT_SCALE
 from saliq.measurement.journal import SAMPLER, Journal
 from saliq.measurement.measure import Monitor
 from saliq.measurement.sources import Source
-from saliq.methods.interface import Pixels
 from saliq.records.signing import unverified
 from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.limits import MAX_IMAGE_PIXELS

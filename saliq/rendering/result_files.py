@@ -9,7 +9,8 @@ from PIL import Image
 from pydantic_core import to_json
 
 from saliq import imaging
-from saliq.methods.interface import Floats, Saliency
+from saliq.arrays import Floats
+from saliq.methods.interface import Saliency
 from saliq.rendering import pictures
 from saliq_schemas.explanations import MapKind, Result, ResultFile
 

@@ -18,8 +18,6 @@ from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.records import Provenance
 from saliq_schemas.views import Adjustment, View
 
-__all__ = ["Read", "adjusted", "picture_kind", "view"]
-
 
 def view(read: Read, wanted: Adjustment) -> View:
     facts = Provenance(**signing.read(read("record")).predicate)

@@ -45,7 +45,9 @@ class Statement(BaseModel):
 class ModelIdentity(Schema):
     name: str = Field(description="An id, a file's name or a URL. It may be used again.")
     sha256: str | None = Field(description="Of the ONNX file that ran.")
-    weights_sha256: str | None = Field(description="Of a built-in model's published weights.")
+    weights_sha256: str | None = Field(
+        description="Of a built-in model's published weights, or of a torch module's tensors."
+    )
     basis: str = Field(description="How far the identity is known.")
 
 

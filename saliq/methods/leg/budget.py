@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from math import ceil
 
-from saliq.methods.interface import Canvas
 from saliq.perturbations import grids
 from saliq.perturbations.covariance import Covariance
+from saliq.perturbations.grids import Canvas
 from saliq.perturbations.references import REFERENCES
 from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.plans import LegOptions, Plan, Reference

@@ -9,10 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from saliq.methods.interface import Floats, Objective, Trial
+from saliq.arrays import Floats
+from saliq.methods.interface import Objective
 from saliq.perturbations import designs
 from saliq.perturbations.bases import Probe
 from saliq.perturbations.covariance import Covariance
+from saliq.perturbations.trials import Trial
 
 
 class Chunk(NamedTuple):

@@ -9,10 +9,12 @@ and a cell of ĝ has variance (residual variance / n) · diag(Σ⁻¹).
 
 import numpy as np
 
-from saliq.methods.interface import FLAT_NOTE, Aggregate, Canvas, Floats, Pixels, Saliency
+from saliq.arrays import Floats, Pixels
+from saliq.methods.interface import FLAT_NOTE, Aggregate, Saliency
 from saliq.methods.leg import budget
 from saliq.methods.leg.budget import Schedule
 from saliq.methods.leg.measure import margin
+from saliq.perturbations.grids import Canvas
 from saliq.perturbations.references import mean_colour
 from saliq.perturbations.upsampling import upsample
 from saliq_schemas.errors import Cause, SaliqError

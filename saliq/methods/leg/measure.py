@@ -8,11 +8,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from saliq.methods.interface import Aggregate, Canvas, Floats, Objective, Pixels
+from saliq.arrays import Floats, Pixels
+from saliq.methods.interface import Aggregate, Objective
 from saliq.methods.leg.budget import Schedule, schedule
 from saliq.methods.leg.frames import Chunk, frame_chunks, responses
 from saliq.perturbations import designs
 from saliq.perturbations.bases import Probe, mask_probes, pixel_probes
+from saliq.perturbations.grids import Canvas
 from saliq_schemas.plans import Plan
 
 CHUNK_DRAWS = 64

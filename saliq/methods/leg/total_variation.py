@@ -22,7 +22,7 @@ import highspy
 import numpy as np
 from scipy import sparse
 
-from saliq.methods.interface import Floats
+from saliq.arrays import Floats
 
 TIE_BREAK = 1e-3
 """The optimum is not unique. Jumps that ĝ itself has cost this much less, which picks one."""

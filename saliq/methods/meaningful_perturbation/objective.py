@@ -16,7 +16,7 @@ from functools import partial
 import numpy as np
 from scipy.special import log_expit
 
-from saliq.methods.interface import Floats, Pixels
+from saliq.arrays import Floats, Pixels
 from saliq.perturbations.bases import Probe
 from saliq.perturbations.references import reference_for
 from saliq.perturbations.upsampling import enlarge

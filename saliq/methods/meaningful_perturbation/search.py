@@ -16,11 +16,14 @@ import numpy as np
 from scipy import ndimage
 from scipy.special import expit
 
+from saliq.arrays import Floats, Pixels
 from saliq.methods import foresight
-from saliq.methods.interface import Aggregate, Canvas, Floats, Objective, Pixels, Saliency, Trial
+from saliq.methods.interface import Aggregate, Objective, Saliency
 from saliq.methods.meaningful_perturbation.objective import SOFTEN, MaskObjective, Shifts
 from saliq.perturbations import designs, grids
 from saliq.perturbations.fields import between, lattice, smooth_fields
+from saliq.perturbations.grids import Canvas
+from saliq.perturbations.trials import Trial
 from saliq_schemas.plans import MaskOptions, Plan
 
 CELLS = 28 * 28

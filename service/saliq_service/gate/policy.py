@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from saliq import planning
-from saliq.methods.interface import Floats
+from saliq.arrays import Floats
 from saliq.methods.table import METHODS
 from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.models import FullSpec

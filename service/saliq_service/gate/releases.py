@@ -9,10 +9,11 @@ from importlib.metadata import version
 import numpy as np
 
 from saliq import pipeline, planning
+from saliq.arrays import Pixels
 from saliq.measurement.journal import SAMPLER, Journal
 from saliq.measurement.measure import Measurement, Monitor
 from saliq.measurement.sources import Source
-from saliq.methods.interface import Aggregate, Pixels
+from saliq.methods.interface import Aggregate
 from saliq.targets.classes import ClassTarget
 from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.evaluations import Summary
@@ -39,10 +40,11 @@ class Admitted:
 class Releaser:
     def __init__(self, source: Source, policy: Policy, ledger: Ledger) -> None:
         self._source, self._policy, self.ledger = source, policy, ledger
-        identity = (source.sha256 or source.url or "") + source.spec.identity()
+        digest = source.sha256 or source.weights_sha256
+        identity = (digest or source.url or "") + source.spec.identity()
         self._model = sha256(identity.encode()).digest()
         # A release is served again only while all else that shaped it is unchanged.
-        weights = source.sha256 or self._fingerprint()
+        weights = digest or self._fingerprint()
         terms = policy.disclosure, weights, source.spec.reading, version("saliq"), SAMPLER
         self._terms = sha256(repr(terms).encode()).hexdigest()
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from tests.support.checkpoints import save_transformers
 
 import saliq
 from tests.support import toys
+from tests.support.checkpoints import save_transformers
 from tests.support.hub import hub
 from tests.support.processes import saliq as command
 

@@ -12,17 +12,6 @@ from saliq_service.api.service import Service
 from saliq_store import Store
 from saliq_store.entries import Entry
 
-__all__ = [
-    "Calling",
-    "Existing",
-    "Service",
-    "Serving",
-    "Stored",
-    "require_result",
-    "service_of",
-    "visible_entry",
-]
-
 
 async def service_of(request: Request) -> Service:
     service: Service = request.app.state.service

@@ -15,7 +15,8 @@ from saliq_schemas.explanations import now
 from saliq_schemas.limits import MAX_MODEL_BYTES
 from saliq_schemas.models import Model, ModelList, ModelUpload
 from saliq_service.api.openapi import documented_body
-from saliq_service.api.routes import Calling, Service, Serving, Stored
+from saliq_service.api.routes import Calling, Serving, Stored
+from saliq_service.api.service import Service
 from saliq_service.bodies import read_parts, validated
 from saliq_store.blobs import Content
 from saliq_store.models import MAIN, id_taken
