@@ -4,13 +4,14 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from saliq.arrays import Floats
 from saliq.measurement.journal import Journal
 from saliq.methods.interface import Scores
-from saliq.models.interface import BlackBox, InlineBox
+from saliq.models.interface import BlackBox
 from saliq.perturbations.spaces import Array
 from saliq.perturbations.trials import Trial
 
@@ -39,7 +40,6 @@ class BoxObjective:
     ) -> None:
         """`score` asks the box for a batch's rows of `Scores`. `monitor` gets `calls`."""
         self._box, self._rows, self._journal, self._monitor = box, score, journal, monitor
-        self._inline = box if isinstance(box, InlineBox) else None
         self.original = original
         self.calls = self._scored = 1
         self.log_odds: list[Floats] = []
@@ -49,7 +49,7 @@ class BoxObjective:
     def stream(
         self, trials: Iterable[Trial], *, adaptive: bool = False
     ) -> Iterator[tuple[Trial, Scores]]:
-        pool = ThreadPoolExecutor(self._box.concurrency)
+        pool = ThreadPoolExecutor(max(1, self._box.concurrency))
         waiting: deque[_Started] = deque()
         enough = 0 if adaptive else 2 * self._box.concurrency * self._box.batch_size
         try:
@@ -68,30 +68,16 @@ class BoxObjective:
         self._trials += 1
         ours = str(number) not in self._journal and self._journal.claim(number)
         starts = range(0, len(trial.z), step) if ours else ()
-        parts = [trial.z[start : start + step] for start in starts]
-        if self._inline:
-            return _Started(number, trial, list(self._score_here(self._inline, pool, trial, parts)))
-        return _Started(number, trial, [pool.submit(self._score, trial, z) for z in parts])
+        parts = (trial.z[start : start + step] for start in starts)
+        score = partial(pool.submit, self._score) if self._box.concurrency else self._score_here
+        return _Started(number, trial, [score(trial, z) for z in parts])
 
-    def _score_here(
-        self, box: InlineBox, pool: ThreadPoolExecutor, trial: Trial, parts: list[Floats]
-    ) -> Iterator[Future[Floats]]:
-        """Score each batch in this thread, while the pool composes the next one."""
-
-        def prepare(z: Floats) -> Array:
-            return box.prepare(trial.compose(z, box.space))
-
-        # On a GPU, work is queued on the stream of the thread that asks for it.
-        ahead = box.space.xp is np
-        coming: Future[Array] | None = None
-        for place, z in enumerate(parts, start=1):
-            batch = coming.result() if coming else prepare(z)
-            coming = pool.submit(prepare, parts[place]) if ahead and place < len(parts) else None
-            scored: Future[Floats] = Future()
-            scored.set_result(self._rows(batch))
-            self._scored += len(z) * trial.images_each
-            self._report()
-            yield scored
+    def _score_here(self, trial: Trial, z: Floats) -> Future[Floats]:
+        scored: Future[Floats] = Future()
+        scored.set_result(self._score(trial, z))
+        self._scored += len(z) * trial.images_each
+        self._report()
+        return scored
 
     def _report(self, under_way: int = 0) -> None:
         self._monitor(max(self.calls + under_way, self._scored))

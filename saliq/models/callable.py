@@ -45,15 +45,10 @@ class Placement:
 UNKNOWN = Placement()
 
 
-@dataclass(frozen=True)
-class _Prepared:
-    tensor: Array
-
-
 class CallableBox:
     """This calls the function in the user's own thread, which may hold its device and its modes."""
 
-    concurrency = 1
+    concurrency = 0
 
     def __init__(self, function: Function, spec: InputSpec, placement: Placement = UNKNOWN) -> None:
         """Unless the spec is already full, try the function on test images to complete it."""
@@ -64,9 +59,6 @@ class CallableBox:
         self.calls = 0
         self._assumption: str | None = None
         self.spec = spec if isinstance(spec, FullSpec) else self._discover(spec, placement.bits)
-
-    def prepare(self, images: Array) -> _Prepared:
-        return _Prepared(as_input(images, self.spec, self.space.xp))
 
     def __call__(self, images: Array, classes: list[int] | None = None) -> Floats:
         scores = self._scores(images, self.spec)
@@ -85,9 +77,7 @@ class CallableBox:
             scores, self._assumption = scores_from(output, len(batch), spec.output_name)
             return scores
 
-        ready = isinstance(images, _Prepared)
-        tensor = images.tensor if ready else as_input(images, spec, self.space.xp)
-        size = spec.fixed_batch or self.batch_size
+        size, tensor = spec.fixed_batch or self.batch_size, as_input(images, spec, self.space.xp)
         return np.concatenate(in_batches(infer, tensor, size, pad=bool(spec.fixed_batch)))
 
     def _discover(self, spec: InputSpec, bits: int) -> FullSpec:

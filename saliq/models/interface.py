@@ -1,6 +1,6 @@
 """A black box: a batch of images in, a batch of class scores out."""
 
-from typing import Protocol, runtime_checkable
+from typing import Protocol
 
 from saliq.arrays import Floats
 from saliq.perturbations.spaces import Array, Space
@@ -13,7 +13,10 @@ class BlackBox(Protocol):
 
     @property
     def concurrency(self) -> int:
-        """It can usefully take this many calls at once, from as many threads."""
+        """It can usefully take this many calls at once, from as many threads.
+
+        With 0, it is called in the thread that asked for the explanation.
+        """
 
     @property
     def device(self) -> str | None:
@@ -28,11 +31,3 @@ class BlackBox(Protocol):
 
         It may overwrite `images`.
         """
-
-
-@runtime_checkable
-class InlineBox(BlackBox, Protocol):
-    """It runs the user's own code, and so is called in the thread that asked for the map."""
-
-    def prepare(self, images: Array) -> Array:
-        """Do saliq's part of a call, in any thread. The box takes the result in place of images."""

@@ -40,7 +40,7 @@ def space_of(spec: InputSpec, xp: Any = np) -> Space:
         mean = mean - spec.quantization.zero_point / scale
         _require_within_type(-mean * scale, (1 - mean) * scale, spec)
     mean, scale = (each.astype(np.float32)[:, None, None] for each in (mean, scale))
-    return Space(xp, mean, scale, rule.bgr)
+    return Space(xp, mean, scale, rule.bgr, interleaved=spec.layout == "nhwc" and xp is np)
 
 
 def _require_within_type(black: Floats, white: Floats, spec: InputSpec) -> None:
@@ -63,8 +63,10 @@ def as_input(images: Array, spec: InputSpec, xp: Any = np) -> Array:
         xp.clip(xp.rint(images, out=images), limits.min, limits.max, out=images)
     if spec.layout != "nhwc":
         return (images[:, 0] if spec.layout == "nhw" else images).astype(spec.dtype, copy=False)
+    if xp is np:  # The images are interleaved already.
+        return np.ascontiguousarray(images.transpose(0, 2, 3, 1), spec.dtype)
     tensor = xp.empty((len(images), *spec.size, spec.channels), spec.dtype)
-    for channel in range(spec.channels):  # Twice as quick as a transposed copy.
+    for channel in range(spec.channels):
         tensor[..., channel] = images[:, channel]
     return tensor
 

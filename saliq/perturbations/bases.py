@@ -53,8 +53,13 @@ class Probe:
             self._placed[space] = space.place(self.centre), space.place_change(self.direction)
         xp, (centre, direction) = space.xp, self._placed[space]
         fields = self.enlarge(xp.asarray(z.astype(np.float32, copy=False)), centre.shape[1:], xp)
-        images = xp.empty((len(z), 2 if mirrored else 1, *centre.shape), np.float32)
-        change = xp.multiply(fields[:, None], direction, out=images[:, 0])
+        images = space.empty((len(z), 2 if mirrored else 1, *centre.shape))
+        change = images[:, 0]
+        if space.interleaved:  # In one step, numpy would go through three numbers at a time.
+            for channel, plane in enumerate(direction):
+                xp.multiply(fields, plane, out=change[:, channel])
+        else:
+            xp.multiply(fields[:, None], direction, out=change)
         if mirrored:
             xp.subtract(centre, change, out=images[:, 1])
         change += centre

@@ -22,10 +22,24 @@ class Space:
     mean: NDArray[np.float32] | float = 0
     scale: NDArray[np.float32] | float = 1
     bgr: bool = False
+    interleaved: bool = False
+    """A pixel's channels lie side by side in memory, so channels last needs no copy."""
+
+    def empty(self, shape: tuple[int, ...]) -> Array:
+        """Return room for images, whose shape ends in channels × height × width."""
+        if not self.interleaved:
+            return self.xp.empty(shape, np.float32)
+        *leading, channels, height, width = shape
+        return np.moveaxis(np.empty((*leading, height, width, channels), np.float32), -1, -3)
 
     def place(self, pixels: NDArray[np.float32]) -> Array:
         """Return an image or a batch as a new array in this space."""
-        return self._sent(pixels - self.mean)
+        placed = self._sent(pixels - self.mean)
+        if not self.interleaved:
+            return placed
+        rearranged = self.empty(placed.shape)
+        rearranged[...] = placed
+        return rearranged
 
     def place_change(self, change: NDArray[np.float32]) -> Array:
         """Return a difference between two images as a new array in this space."""

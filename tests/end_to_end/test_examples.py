@@ -140,8 +140,6 @@ class Reader(ExitStack):
         if name == "explain":
             photo = Image.open(arguments[0])
             arguments = "--budget", 100, *arguments
-        if name == "audit":  # The manual's audits are alternatives, with one folder for results.
-            shutil.rmtree(self.folder / "photos-audit", ignore_errors=True)
         done = saliq(name, *arguments, env=self.env)
         assert done.returncode == 0, f"{done.args}: {done.stdout}{done.stderr}"
         if name == "explain":

@@ -4,10 +4,12 @@ from uuid import uuid4
 
 import pytest
 
+from saliq_schemas.explanations import Explanation, ExplanationRequest
 from saliq_schemas.models import Model
 from saliq_schemas.settings import Settings
 from saliq_service.launch.data_folder import DataFolder
 from saliq_store import Store
+from saliq_store.entries import Entry
 from saliq_store.models import MAIN
 from tests.library.models.test_exports import EXPORTS, NOT_CLASS_SCORES, model
 from tests.support import toys
@@ -29,6 +31,15 @@ def its_store(api):
     folder = DataFolder(api.data_dir)
     with folder.borrowed_redis() as url:
         yield Store(Settings(redis_url=url, blob_url=folder.blob_url))
+
+
+def test_a_queued_budget_that_fitted_exactly_still_finishes(api, its_store):
+    model_id = register(its_store, model(), "logits", 3)
+    options = {"grid": (4, 4), "sigma": 0.21, "depths": {"mean": 0.3}, "penalty": 0.02}
+    queued = Explanation(request=ExplanationRequest(model=model_id, budget=65, options=options))
+    entry = Entry(queued, revision=its_store.models.get(model_id).revision)
+    its_store.explanations.submit(entry, {"image": toys.photo()})
+    assert api.poll(queued.model_dump(), wait=60)["result"]["model_calls"] == 66
 
 
 def test_they_are_tried_again_before_anything_is_signed(api, its_store):

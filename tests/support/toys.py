@@ -8,6 +8,7 @@ from struct import pack
 import numpy as np
 from onnx import helper, numpy_helper
 from PIL import Image
+from pillow_heif.as_plugin import _save_heif
 
 from saliq import planning
 from saliq.measurement.journal import Journal
@@ -17,6 +18,9 @@ from saliq.models.outputs import chosen
 from saliq.perturbations.spaces import PIXELS
 from saliq_schemas.models import FullSpec
 from saliq_schemas.plans import Plan
+
+# The tests write HEIC files. They register no reader, because saliq must not need one.
+Image.register_save("HEIF", _save_heif)
 
 SIZE = 24
 PLANTED = (slice(4, 10), slice(14, 20))

@@ -1,7 +1,7 @@
 import pytest
 
-from saliq.methods.interface import Canvas
 from saliq.methods.leg.budget import DEPTHS, complete, schedule
+from saliq.perturbations.grids import Canvas
 from saliq_schemas.errors import SaliqError
 from saliq_schemas.plans import Plan
 

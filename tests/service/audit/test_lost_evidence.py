@@ -14,7 +14,7 @@ from saliq_schemas.endpoints import HostRule
 from saliq_schemas.errors import SaliqError
 from saliq_schemas.settings import Settings
 from saliq_service.api import audits
-from saliq_service.api.routes import Service
+from saliq_service.api.service import Service
 from saliq_store.audits import AuditEntry
 from saliq_workers.catalogue import find_model
 from tests.service.audit.twins import OBJECT, picture, twin

@@ -7,10 +7,10 @@ import pytest
 
 from saliq import imaging
 from saliq.imaging import framing
-from saliq.methods.interface import Canvas
 from saliq.methods.leg.budget import schedule
 from saliq.methods.leg.measure import _chunks
 from saliq.methods.table import METHODS
+from saliq.perturbations.grids import Canvas
 from saliq_schemas.plans import Plan
 from tests.support import toys
 from tests.support.endpoints import V2, endpoint, wiretap

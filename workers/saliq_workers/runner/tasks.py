@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import monotonic, sleep
@@ -11,7 +11,7 @@ from typing import Any
 
 from redis import RedisError
 
-from saliq import pipeline
+from saliq import pipeline, planning
 from saliq.measurement import sources
 from saliq.methods.table import METHODS
 from saliq.models.builtin.catalogue import BUILT_IN
@@ -114,7 +114,7 @@ class Tasks:
         with suppress(Interrupted, RedisError, SaliqError):
             if (entry := self.store.explanations.find(lease.id)) and entry.lease == lease:
                 with self._open_for(entry) as source:
-                    _, plan = source.complete(entry.explanation.request)
+                    _, plan = source.complete(_as_accepted(entry.explanation.request, source))
                     journal = SharedJournal(self.store, lease, source.device, helping=True)
                     file = self.store.explanations.file(lease.id, "image")
                     _, pixels, _ = pipeline.frame(file, plan, source.spec)
@@ -134,7 +134,9 @@ class Tasks:
             device = None if METHODS[request.method].adaptive else source.device
             schedule = OwnerSchedule(self.store, entry, journal, self.stopping, device)
             file = self.store.explanations.file(entry.id, "image")
-            outcome = pipeline.explain(source, request, file, journal, schedule, completed)
+            outcome = pipeline.explain(
+                source, _as_accepted(request, source), file, journal, schedule, completed
+            )
         files = outcome.sign(entry.id, self.store.signing_keys.private())
         self.store.lifecycle.succeed(lease, outcome.result, files)
 
@@ -151,7 +153,8 @@ class Tasks:
             endpoint = self.store.explanations.file(entry.id, ENDPOINT, "url")
             opened = self._connect(endpoint, request.spec or ModelSpec())
         with opened as source:
-            yield source
+            # Trying a registered model again is not paid for by the request.
+            yield replace(source, probe_calls=0) if request.model else source
 
     @contextmanager
     def _open(self, revision: str, spec: ModelSpec) -> Iterator[sources.Source]:
@@ -195,6 +198,17 @@ class Tasks:
         rate_limit = SharedRateLimit(self.store.redis, endpoint.public_url, spec)
         with sources.remote(endpoint, spec, rate_limit) as source:
             yield source
+
+
+def _as_accepted(request: ExplanationRequest, source: sources.Source) -> ExplanationRequest:
+    """Make room for the repeated original, if saliq 0.1.0 queued a budget that fits exactly."""
+    if request.model and request.budget:
+        try:
+            source.complete(request)
+        except SaliqError as error:
+            if error.cause == Cause.BUDGET_TOO_SMALL:
+                return request.model_copy(update={"budget": request.budget + planning.REPEAT})
+    return request
 
 
 def _for_the_user(error: Exception, context: dict[str, str]) -> SaliqError:
