@@ -4,7 +4,6 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -69,8 +68,9 @@ class BoxObjective:
         ours = str(number) not in self._journal and self._journal.claim(number)
         starts = range(0, len(trial.z), step) if ours else ()
         parts = (trial.z[start : start + step] for start in starts)
-        score = partial(pool.submit, self._score) if self._box.concurrency else self._score_here
-        return _Started(number, trial, [score(trial, z) for z in parts])
+        if not self._box.concurrency:
+            return _Started(number, trial, [self._score_here(trial, z) for z in parts])
+        return _Started(number, trial, [pool.submit(self._score, trial, z) for z in parts])
 
     def _score_here(self, trial: Trial, z: Floats) -> Future[Floats]:
         scored: Future[Floats] = Future()
