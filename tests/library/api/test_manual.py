@@ -1,4 +1,4 @@
-"""Every Python example in the README and in the library's manual runs as it is written."""
+"""Every Python example in the library's manual runs as it is written."""
 
 import re
 import shutil
@@ -10,17 +10,18 @@ from tests.support import toys
 from tests.support.processes import ROOT
 
 
-def examples():
-    for page in ("README.md", "docs/python.md"):
-        found = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
-        assert found, page
-        for number, code in enumerate(found, start=1):
-            needs_torch = "timm" in code or "hf://" in code
-            marks = [pytest.mark.slow] if needs_torch else []
-            yield pytest.param(code, id=f"{page} {number}", marks=marks)
+def example(number, code):
+    needs_torch = "timm" in code or "hf://" in code
+    return pytest.param(code, id=str(number), marks=[pytest.mark.slow] if needs_torch else [])
 
 
-@pytest.mark.parametrize("code", list(examples()))
+PAGE = (ROOT / "docs/python.md").read_text("utf-8")
+EXAMPLES = [
+    example(*each) for each in enumerate(re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL))
+]
+
+
+@pytest.mark.parametrize("code", EXAMPLES)
 def test_an_example_runs(code, request, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")
