@@ -50,7 +50,7 @@ def is_of_the_library(item):
 @pytest.fixture(scope="session", autouse=True)
 def one_blas_thread():
     """Keep idle BLAS threads from spinning on the cores that the other tests need."""
-    with threadpool_limits(1):
+    with threadpool_limits(1, user_api="blas"):
         yield
 
 

@@ -34,7 +34,7 @@ def draw(ax: Axes | None, overlay: Image.Image, shown: Floats, result: Result, t
     colours = ScalarMappable(Normalize(0, 1), ListedColormap(pictures.legend(kind)))
     bar = ax.figure.colorbar(colours, cax=ax.inset_axes((1.03, 0, 0.035, 1)))
     ends = pictures.legend_ends(kind, float(np.abs(shown).max()))
-    values = [f"top {end:.2%}" if kind == "rank" else f"{end:.2g}" for end in ends]
+    values = [f"top {100 * end:g}%" if kind == "rank" else f"{end:.2g}" for end in ends]
     bar.set_ticks(
         [0, 1], labels=[f"{v} ({word})" for v, word in zip(values, ENDS[kind], strict=True)]
     )
