@@ -12,7 +12,7 @@ from tests.support.local import built_in
 
 PAPER = {"basis": "pixel", "design": "iid", "score": "probability", "sigma": 0.02, "penalty": 0.1}
 RECIPES = {
-    "the paper's recipe": {"budget": 6001, "options": PAPER | {"grid": (28, 28)}},
+    "the paper's recipe": {"budget": 6002, "options": PAPER | {"grid": (28, 28)}},
     "default": {},
     "pixel basis": {"budget": 6000, "options": {"basis": "pixel"}},
 }

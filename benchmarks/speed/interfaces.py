@@ -82,7 +82,8 @@ class Http:
         return len(PROBES)
 
     def explain(self, **fields):
-        self.last = self.api.explain(self.model, self.given.image, seed=next(self._seeds), **fields)
+        fields.setdefault("seed", next(self._seeds))
+        self.last = self.api.explain(self.model, self.given.image, **fields)
         self.api.array(self.last)
         return calls_of(self.last["result"])
 
