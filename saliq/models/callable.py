@@ -13,7 +13,7 @@ from saliq.models import repeats
 from saliq.models.batching import in_batches, suitable_batch
 from saliq.models.input_shapes import input_spec
 from saliq.models.output_kinds import kind_of
-from saliq.models.outputs import read_scores
+from saliq.models.outputs import WIDTH_CHANGES, read_scores
 from saliq.models.preprocessing import as_input, as_sent, space_of
 from saliq.models.probing import full_spec, probe_images, refuse
 from saliq.models.returned import scores_from
@@ -63,10 +63,7 @@ class CallableBox:
     def __call__(self, images: Array, classes: list[int] | None = None) -> Floats:
         scores = self._scores(images, self.spec)
         if max(2, scores.shape[1]) != self.spec.classes:
-            raise SaliqError(
-                Cause.MODEL_FAILED,
-                "The number of scores changes with the image. A classifier is needed.",
-            )
+            raise SaliqError(Cause.MODEL_FAILED, WIDTH_CHANGES)
         return read_scores(scores, self.spec, classes)
 
     def _scores(self, images: Array, spec: InputSpec) -> Floats:

@@ -16,6 +16,7 @@ BELOW_ONE = 2.0**-25
 HALF_TINY = 2.0**-25
 """A float16 probability that reads 0 is at most this large."""
 FLOAT32 = Reading()
+WIDTH_CHANGES = "The number of scores changes with the image. A classifier is needed."
 
 
 def as_scores(output: NDArray[Any], images: int) -> Floats:
@@ -34,6 +35,12 @@ def as_scores(output: NDArray[Any], images: int) -> Floats:
             "The model returned NaN or infinity. Check its weights and spec.preprocess.",
         )
     return scores
+
+
+def batch_scores(output: NDArray[Any], images: int) -> Floats:
+    """Do as `as_scores` for one call, in which a `squeeze()` may take a lone image's batch axis."""
+    squeezed = images == 1 and output.shape[:1] != (1,)
+    return as_scores(output[None] if squeezed else output, images)
 
 
 def gives_probabilities(spec: FullSpec) -> bool:

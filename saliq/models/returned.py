@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from saliq.arrays import Floats
-from saliq.models.outputs import as_scores
+from saliq.models.outputs import batch_scores
 from saliq.models.probing import refuse
 from saliq_schemas.errors import Cause, SaliqError
 
@@ -33,8 +33,7 @@ def scores_from(output: Any, images: int, name: str | None) -> tuple[Floats, str
             f"The model returned a {type(output).__name__} that is not an array of numbers. "
             "One row of class scores for each image is needed.",
         ) from None
-    squeezed = images == 1 and scores.shape[:1] != (1,)
-    return as_scores(scores[None] if squeezed else scores, images), assumption
+    return batch_scores(scores, images), assumption
 
 
 def _chosen(output: Any, images: int, name: str | None) -> tuple[Any, str | None]:

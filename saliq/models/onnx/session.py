@@ -14,7 +14,7 @@ from onnx import TensorProto, helper
 from saliq.arrays import Floats
 from saliq.models.batching import in_batches
 from saliq.models.onnx.graphs import Graph
-from saliq.models.outputs import as_scores
+from saliq.models.outputs import WIDTH_CHANGES, batch_scores
 from saliq.models.preprocessing import as_sent
 from saliq.perturbations.spaces import Array
 from saliq_schemas.errors import Cause, SaliqError
@@ -87,16 +87,11 @@ class Session:
                 (output,) = self._session.run([source], inputs)
             except Exception as error:  # ONNX Runtime's errors share no base class.
                 raise SaliqError(Cause.MODEL_FAILED, f"The model failed: {error}") from error
-            # A `squeeze()` in the model's code takes a lone image's batch axis too.
-            squeezed = len(batch) == 1 and output.shape[:1] != (1,)
-            return as_scores(output[None] if squeezed else output, len(batch))
+            return batch_scores(output, len(batch))
 
         parts = in_batches(infer, tensor, size, pad=pad)
         if len({part.shape[1] for part in parts}) > 1:
-            raise SaliqError(
-                Cause.MODEL_FAILED,
-                "The number of scores changes with the image. A classifier is needed.",
-            )
+            raise SaliqError(Cause.MODEL_FAILED, WIDTH_CHANGES)
         return np.concatenate(parts)
 
 
