@@ -1,17 +1,19 @@
 """The manual's commands, Python and JavaScript, run as they stand but for these changes.
 
 The ports, the hub and the user's folders are the test's own, and `saliq explain` gets a small
-budget where it names none.
+budget where it names none. A guide's examples run in order, and build on each other. On any other
+page each example runs alone.
+
+A guide such as `docs/guides/pytorch-model.md` has a module `guides/pytorch_model.py` beside this
+file. Its `check(reader)` asserts what the guide says will happen, and its `prepare(reader)`, if it
+has one, first makes any further files that the guide names.
 """
 
-import os
 import re
-import shlex
 import shutil
-import subprocess
 import sys
-from contextlib import ExitStack, chdir
-from itertools import groupby
+from contextlib import chdir
+from importlib import import_module
 
 import numpy as np
 import pytest
@@ -19,27 +21,30 @@ from PIL import Image
 
 from saliq.models.builtin.weights import built_in_onnx
 from saliq_service.launch.all_in_one import SAMPLE
-from saliq_store.embedded import conda_program
 from tests.support import toys
-from tests.support.endpoints import endpoint
 from tests.support.hub import LABELS, hub, save_model
+from tests.support.manual import PAGES, Reader, blocks
 from tests.support.processes import ROOT
-from tests.support.threads import listening, saliq, serving
+from tests.support.threads import serving
 
-CANNOT_RUN_HERE = "scripts/", "pip install", "docker compose", "redis.internal"
-"""These install software, run this very suite, or need other machines."""
 REAL_HUB = r"hf://(?!OWNER/NAME)"
-STRICT = 'set -e; curl() { command curl --fail-with-body "$@"; }\n'
 
 
-def blocks():
-    for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))):
-        if page.name == "python.md":  # Its examples build on each other, and have their own test.
-            continue
-        for language, code in re.findall(r"```(sh|python|js)\n(.*?)```", page.read_text(), re.S):
-            if not any(words in code for words in CANNOT_RUN_HERE):
-                marks = [pytest.mark.slow] if re.search(f"{REAL_HUB}|torch", code) else []
-                yield pytest.param(language, code, id=f"{page.stem}-{language}", marks=marks)
+def marks(code):
+    return [pytest.mark.slow] if re.search(f"{REAL_HUB}|torch|timm|skimage", code) else []
+
+
+def code_of(guide):
+    return "".join(code for _, code in blocks(guide))
+
+
+GUIDES = [page for page in PAGES if page.parent.name == "guides"]
+EXAMPLES = [
+    pytest.param(language, code, id=f"{page.stem}-{number}", marks=marks(code))
+    for page in PAGES
+    if page not in GUIDES and page.name != "reference.md"
+    for number, (language, code) in enumerate(blocks(page), 1)
+]
 
 
 @pytest.fixture(scope="module")
@@ -71,98 +76,37 @@ def files(tmp_path):
         yield tmp_path
 
 
-class Reader(ExitStack):
-    """Someone who tries an example. The servers that it starts last until its end."""
+@pytest.fixture
+def reader_of(request, files):
+    """Give a function that makes a reader. A service starts only if the code needs one."""
 
-    def __init__(self, api, folder, code):
-        super().__init__()
-        self.api, self.folder = api, folder
-        self.own = {
-            "http://127.0.0.1:8000": api.url,
-            "http://127.0.0.1:8080": self.enter_context(endpoint(three_classes)).url,
-            "OWNER/NAME": "team/toy",
-        }
-        self.env = {"SALIQ": api.url, "SALIQ_DATA_DIR": str(folder / "data")}
-        before = self.models()
-        self.callback(lambda: [api.delete(f"/v1/models/{id}") for id in self.models() - before])
-        if not re.search(r"id=mine|add mine", code):
-            api.model(id="mine", labels=LABELS)
-        if "$ID" in code or "verify" in code:
-            done = api.explain(api.model(), SAMPLE.read_bytes())
-            self.env["ID"] = done["id"]
-            links = done["links"] | {"key": "/v1/signing-key"}
-            for name, link in {"record": "record", "map.npy": "map", "key.pem": "key"}.items():
-                (folder / name).write_bytes(api.get(links[link]).content)
-            self.command("explain", "photo.jpg", "--model", "mine", "--server", api.url)
+    def reader(code):
+        fixture = "api" if re.search(REAL_HUB, code) else "service"
+        return Reader(files, code, lambda: request.getfixturevalue(fixture))
 
-    def models(self):
-        return {model["id"] for model in self.api.get("/v1/models").json()["items"]}
-
-    def localised(self, code):
-        for theirs, ours in self.own.items():
-            code = code.replace(theirs, ours)
-        assert set(re.findall(r"https?://[\w.:-]+", code)) <= set(self.own.values())
-        return code
-
-    def program(self, command, code):
-        run = subprocess.run(
-            [*command, self.localised(code)],
-            env=os.environ | self.env,
-            capture_output=True,
-            text=True,
-        )
-        assert run.returncode == 0, run.stdout[:2000] + run.stderr
-        for job in re.findall(r'"self":"(/v1/explanations/\w+)"', run.stdout):
-            assert self.api.get(job, headers={"Prefer": "wait=200"}).json()["status"] == "succeeded"
-
-    def shell(self, code):
-        lines = code.replace("\\\n", "").splitlines()
-        for ours, group in groupby(lines, lambda line: line.startswith("saliq ")):
-            if ours:
-                for line in group:
-                    self.command(*shlex.split(self.localised(line), comments=True)[1:])
-            else:
-                self.program(["sh", "-c"], STRICT + "\n".join(group))
-
-    def command(self, name, *arguments):
-        """Run one of saliq's. Of a flag that is given twice, the later one counts."""
-        if name == "serve":
-            api = self.enter_context(listening(name, *arguments, "--port", 0, env=self.env))
-            assert api.get("/readyz").is_success
-            return
-        if name == "gate" and "--model" in arguments:
-            gate = self.enter_context(listening(name, *arguments, "--port", 0))
-            key = gate.printed.splitlines()[1].split()[-1]
-            self.own |= {"http://127.0.0.1:8100": gate.url, "Bearer KEY": f"Bearer {key}"}
-            return
-        if name == "models":
-            arguments = *arguments, "--server", self.api.url
-        if name == "explain":
-            photo = Image.open(arguments[0])
-            arguments = "--budget", 100, *arguments
-        done = saliq(name, *arguments, env=self.env)
-        assert done.returncode == 0, f"{done.args}: {done.stdout}{done.stderr}"
-        if name == "explain":
-            assert Image.open(done.stdout.splitlines()[-1]).size == photo.size
+    yield reader
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")
 
 
-@pytest.mark.parametrize(("language", "code"), list(blocks()))
-def test_an_example_runs(request, files, language, code):
-    api = request.getfixturevalue("api" if re.search(REAL_HUB, code) else "service")
-    with Reader(api, files, code) as reader:
-        if language == "sh":
-            reader.shell(code)
-        elif language == "python":
-            reader.program([sys.executable, "-c"], code)
-        else:
-            node = shutil.which("node") or conda_program("nodejs", "node")
-            reader.program([node, "--input-type=module", "-e"], code)
+@pytest.mark.parametrize(("language", "code"), EXAMPLES)
+def test_an_example_runs(reader_of, language, code):
+    with reader_of(code) as reader:
+        reader.run(language, code)
     if "overlay.png" in code:
-        assert Image.open(files / "overlay.png").size == Image.open(SAMPLE).size
+        assert Image.open("overlay.png").size == Image.open(SAMPLE).size
+    if "explanation" in reader.names:
+        assert reader.names["explanation"].map.any()
 
 
-def three_classes(images):
-    if images.shape[1] != 3:
-        raise ValueError("channels first")
-    light = np.exp(images[:, :, ::8, ::8].mean(axis=(2, 3)))
-    return light / light.sum(axis=1, keepdims=True)
+@pytest.mark.parametrize(
+    "guide", [pytest.param(page, id=page.stem, marks=marks(code_of(page))) for page in GUIDES]
+)
+def test_a_guide_does_what_it_says(reader_of, guide):
+    ours = import_module(f"tests.end_to_end.guides.{guide.stem.replace('-', '_')}")
+    with reader_of(code_of(guide)) as reader:
+        if hasattr(ours, "prepare"):
+            ours.prepare(reader)
+        for language, code in blocks(guide):
+            reader.run(language, code)
+        ours.check(reader)

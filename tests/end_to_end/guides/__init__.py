@@ -1,0 +1,1 @@
+"""For each guide of the manual, the files that it needs and a check of what it promises."""
