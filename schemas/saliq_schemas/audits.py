@@ -10,8 +10,9 @@ from pydantic import BaseModel, Field, StrictBool, field_validator, model_valida
 
 from saliq_schemas.base import Schema, omitted_if_none
 from saliq_schemas.checks import Expected, TrustVerdict
-from saliq_schemas.errors import Cause
+from saliq_schemas.errors import Cause, Problem
 from saliq_schemas.explanations import now
+from saliq_schemas.findings import Group
 from saliq_schemas.plans import Plan
 from saliq_schemas.tasks import TaskName
 
@@ -88,6 +89,28 @@ class Audit(BaseModel):
     images: int = 0
 
 
+class Overview(Schema):
+    """A summary's main figures, with no limits set."""
+
+    doubtful: int
+    failed: int
+    shortcuts: int | None = Field(description="Null if the search found none, and was incomplete.")
+    accuracy: float | None = Field(description="Null without true labels.")
+
+
+class AuditState(Audit):
+    """An audit as a service shows it."""
+
+    status: Literal["explaining", "explained", "summarising", "ready", "failed"] = Field(
+        description="An audit is `explained` until someone asks for its summary, and again after "
+        "each change."
+    )
+    progress: float = Field(description="From 0 to 1: of the images, and then of the summary.")
+    unfinished: int = Field(description="How many images are still to be explained.")
+    overview: Overview | None = Field(None, description="Once it is `ready`.")
+    error: Problem | None = Field(None, description="Why the summary has `failed`.")
+
+
 class Finding(Schema):
     """What a verdict needs of one explanation, whatever the limits. It outlives the explanation."""
 
@@ -129,6 +152,10 @@ class Row(Schema):
     outdated: bool = Field(False, description="The method has changed since it made this map.")
     task: TaskName = "classification"
     value: float | None = Field(None, description="Another task's value, similarity or score.")
+    truth: str | None = Field(None, description="The true class, as the model names it.")
+    predicted: str | None = Field(None, description="The top class, which need not be `label`.")
+    correct: bool | None = None
+    group: Group | None = None
 
 
 class Verdict(Schema):
