@@ -32,17 +32,19 @@ def audit(
 
     Parameters
     ----------
-    folder : path
-        Its subfolders are audited too. A file that cannot be read counts as not explained.
+    folder : path or str
+        A folder, or a prefix written as ``"s3://bucket/prefix"``. Its subfolders are audited too.
+        A file that cannot be read counts as not explained.
     model : saliq.Model, str, path, torch.nn.Module or callable
         A loaded model, or anything that `saliq.Model` takes. A function without a ``size`` gets
         each image at its own size.
     spec : dict, optional
         How to feed the model and how to read it. Its fields may also be given as keywords.
     boxes : path, optional
-        A CSV table of where the model should look, with the columns file, x, y, width and height.
+        Where the model should look: a COCO file whose name ends in .json, or a CSV table with the
+        columns file, x, y, width and height.
     masks : path, optional
-        A folder of masks that are named like the images.
+        A folder or an ``s3://`` prefix of masks that are named like the images.
     max_outside : float, optional
         An image is doubtful if a larger share of its saliency lies outside its region.
     max_doubtful, max_failed : float, optional

@@ -29,7 +29,10 @@ def read_boxes(path: Path) -> dict[str, list[Box]]:
     )
     if not (found := next((each for each in headers if _columns(each[2])), None)):
         wanted = f"file and {', '.join(SIZES)} (or {', '.join(CORNERS)})"
-        raise refuse(f"a CSV table is needed, with one column each for {wanted}.")
+        raise refuse(
+            f"a CSV table is needed, with one column each for {wanted}, "
+            "or a COCO file whose name ends in .json."
+        )
     start, separator, header = found
     name, *columns = _columns(header)
     reader = csv.reader(lines[start + 1 :], delimiter=separator, skipinitialspace=True)
@@ -42,16 +45,20 @@ def read_boxes(path: Path) -> dict[str, list[Box]]:
             x, y, width, height = (_number(row.get(column, ""), separator) for column in columns)
             if tuple(columns) == CORNERS:
                 width, height = width - x, height - y
-            if min(width, height) <= 0:
-                raise ValueError("the box is empty")
-            if max(x, y, width, height) <= 1 and min(width, height) < 1:
-                raise ValueError("the box must be in pixels, not in shares of the image")
+            boxes[row.get(name, "")].append(checked_box(x, y, width, height))
         except ValueError as error:
             raise refuse(f"row {start + 1 + reader.line_num}: {error}.") from None
-        boxes[row.get(name, "")].append((x, y, width, height))
     if not boxes:
         raise refuse("it has no boxes.")
     return boxes
+
+
+def checked_box(x: float, y: float, width: float, height: float) -> Box:
+    if min(width, height) <= 0:
+        raise ValueError("the box is empty")
+    if max(x, y, width, height) <= 1 and min(width, height) < 1:
+        raise ValueError("the box must be in pixels, not in shares of the image")
+    return x, y, width, height
 
 
 def _header(line: str, separator: str) -> list[str]:

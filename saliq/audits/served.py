@@ -18,7 +18,7 @@ from saliq.client.connection import SLOW_REPLY_SECONDS, Connection, path_of
 from saliq.client.explanations import follow, stored_files
 from saliq_schemas.audits import OF_THE_IMAGE, Audit, AuditFile, AuditImage
 from saliq_schemas.checks import Expected
-from saliq_schemas.errors import Cause, SaliqError
+from saliq_schemas.errors import Cause, SaliqError, Unavailable
 from saliq_schemas.explanations import Explanation
 
 AHEAD = 128
@@ -96,6 +96,8 @@ def _submit(connection: Connection, path: str, case: Case) -> Explanation | None
     """The result is None for an image that the audit now lists as not explained."""
     try:
         image, named = case.image(), AuditImage(name=case.name, expected=case.expected())
+    except Unavailable:  # The bucket is down, which would fail all the other images too.
+        raise
     except Exception as error:  # One odd file must not end the audit.
         image, region = b"", Expected() if case.has_region else None
         named = AuditImage(name=case.name, expected=region, unreadable=in_words(error))

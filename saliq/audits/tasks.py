@@ -46,8 +46,8 @@ def prepare(
             Cause.INVALID_REQUEST, "max_outside needs boxes or masks (--boxes or --masks)."
         )
     request, stated = parse_call(AuditRequest, model, spec, fields)
-    output = Output(Path(f"{Path(folder).resolve().name}-audit" if out is None else out))
+    output = Output(Path(f"{inputs.folder_name(folder)}-audit" if out is None else out))
     left_out: list[Path] = []
-    boxes, masks = (None if path is None else Path(path) for path in (boxes, masks))
-    cases = inputs.cases(Path(folder), output.path, boxes, masks, left_out.append)
+    table = None if boxes is None else Path(boxes)
+    cases = inputs.cases(folder, output.path, table, masks, left_out.append)
     return Task(cases, left_out, request, stated, limits, output)

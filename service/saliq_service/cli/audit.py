@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Exit, Option
+from typer import Argument, BadParameter, Exit, Option
 
 import saliq
 from saliq_service.cli.arguments import MODEL_HELP, Server, with_request_flags
@@ -11,17 +11,24 @@ from saliq_service.cli.arguments import MODEL_HELP, Server, with_request_flags
 BLOCKED = 3
 
 
+def _folder(name: str | None) -> str | None:
+    if name is None or name.lower().startswith("s3://") or Path(name).is_dir():
+        return name
+    raise BadParameter(f"{name!r} is neither a folder nor an s3:// prefix.")
+
+
 @with_request_flags
 def audit(
     *,
-    folder: Annotated[Path, Argument(exists=True, file_okay=False)],
+    folder: Annotated[str, Argument(callback=_folder, help="A folder, or s3://BUCKET/PREFIX.")],
     model: Annotated[str, Option(help=MODEL_HELP)],
     request: dict[str, Any],
     boxes: Annotated[
-        Path | None, Option(exists=True, dir_okay=False, help="CSV: file, x, y, width, height.")
+        Path | None,
+        Option(exists=True, dir_okay=False, help="COCO JSON, or CSV: file, x, y, width, height."),
     ] = None,
     masks: Annotated[
-        Path | None, Option(exists=True, file_okay=False, help="Masks, named like the images.")
+        str | None, Option(callback=_folder, help="Masks, named like the images.")
     ] = None,
     max_outside: Annotated[
         float | None, Option(help="More saliency outside, or no region, is doubtful.")
