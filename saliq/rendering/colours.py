@@ -10,6 +10,8 @@ from saliq_schemas.explanations import MapKind
 
 RANKS_SHOWN = 0.25, 0.0025
 """A ranking's colours begin and end at these shares of the top pixels."""
+FAINTEST = 0.12
+"""The ramps below are transparent up to this share of the scale."""
 
 # A ramp gives red, green, blue and opacity at a few shares of the scale. Each turns lighter at
 # its end, so that a peak stands out, also for a reader to whom deep red looks black.
@@ -59,6 +61,27 @@ def scale_of(saliency: Floats, kind: MapKind) -> float:
     return robust if largest > 1.25 * robust else largest
 
 
+def plateau_of(saliency: Floats, scale: float) -> float:
+    """Return where the plateau of a nearly flat map ends, or 0 if the map has none.
+
+    A large penalty leaves one level everywhere, with perhaps a few peaks. That level says nothing
+    about where the model looked, and would cover the whole photograph in one colour.
+    """
+    side = np.sign(saliency.mean())
+    if not scale or np.mean(side * saliency > FAINTEST * scale) < 0.95:
+        return 0
+    lower, upper = np.quantile(side * saliency, [0.25, 0.75])
+    return float(side * (upper + 0.05 * scale)) if upper - lower <= 0.1 * scale else 0
+
+
+def without_plateau(saliency: Floats, scale: float) -> Floats:
+    """Return the map with zeros for the values between 0 and the end of its plateau."""
+    end = plateau_of(saliency, scale)
+    if not end:
+        return saliency
+    return np.where((saliency >= min(0, end)) & (saliency <= max(0, end)), 0, saliency)
+
+
 def shares(saliency: Floats, kind: MapKind, scale: float | None = None) -> Floats:
     """Return each value as a share of the scale, in −1..1. A ranking's come from its order."""
     if kind == "rank":
@@ -68,7 +91,7 @@ def shares(saliency: Floats, kind: MapKind, scale: float | None = None) -> Float
         brightness = np.log(at_least_as_high / first) / np.log(last / first)
         return np.asarray(brightness.clip(0, 1))
     scale = scale_of(saliency, kind) if scale is None else scale
-    return (saliency / (scale or np.inf)).clip(-1, 1)
+    return (without_plateau(saliency, scale) / (scale or np.inf)).clip(-1, 1)
 
 
 @cache

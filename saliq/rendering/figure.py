@@ -38,10 +38,17 @@ def draw(
     """Return the figure, and the overlay's left, top, width and height in it."""
     second, image = pictures.second_photograph(read, plan), pictures.photograph(read, plan)
     overlay = pictures.overlay(image, result.region, saliency, kind, side=SIDE, answer=result)
+    return compose(overlay, second, legends.legend(saliency, kind, plan, result), result)
+
+
+def compose(
+    overlay: Image.Image, second: Image.Image | None, legend: Legend, result: Result
+) -> tuple[Image.Image, tuple[int, int, int, int]]:
+    """Put an overlay between its title and its legend, and return what `draw` does."""
     body = _beside(overlay, second) if second else overlay
     width = max(body.width, LEAST_WIDTH)
     heading = _heading(result, width)
-    footing = _footing(legends.legend(saliency, kind, plan, result), width)
+    footing = _footing(legend, width)
     left, top = MARGIN + (width - body.width) // 2, MARGIN + heading.height
     height = top + body.height + footing.height + MARGIN
     figure = Image.new("RGB", (width + 2 * MARGIN, height), "white")

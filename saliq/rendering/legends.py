@@ -26,6 +26,9 @@ def legend(saliency: Floats, kind: MapKind, plan: Plan, result: Result) -> Legen
         ticks = _ticks(saliency, kind, scale, numbered, result)
         if (largest := float(np.abs(saliency).max())) > scale:
             remarks.append(f"The peak is {_number(largest / scale)} times the scale's end.")
+        if plateau := colours.plateau_of(saliency, scale):
+            end = f" up to {_number(plateau)}" if numbered else ""
+            remarks.append(f"The map is nearly flat, so its common level{end} is not painted.")
     if _is_cropped(result):
         remarks.append("The model did not see the greyed margin.")
     if result.box:

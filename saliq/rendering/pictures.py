@@ -80,19 +80,23 @@ def overlay(
     scale: float | None = None,
     side: int | None = None,
     answer: Answer | None = None,
+    opacity: float = 1,
 ) -> Image.Image:
     """Draw the map over the whole upright image, which is in RGB, and mark the `answer` on it.
 
-    The picture's longer side is `side`, or else the image's own up to `SIDE`.
+    The picture's longer side is `side`, or else the image's own up to `SIDE`. As the `opacity`
+    nears 0, the photograph gets its own colours back.
     """
     image = reduced(image)
     width, height = image.info["size"]
-    picture = _muted(resized(image, side) if side else image)
+    picture = _muted(resized(image, side) if side else image, min(1, 3 * opacity))
     left, right = _span(region.x, region.width, width, picture.width)
     top, bottom = _span(region.y, region.height, height, picture.height)
     if (right - left, bottom - top) != picture.size:
         picture = _with_crop_marked(picture, (left, top, right, bottom))
     painted = painting.transparent(saliency, kind, scale, (right - left, bottom - top))
+    if opacity < 1:
+        painted.putalpha(painted.getchannel("A").point(lambda alpha: round(opacity * alpha)))
     picture.paste(painted, (left, top), painted)
     if answer:
         marks.draw(picture, answer, (width, height))
@@ -138,9 +142,10 @@ def data_url(file: bytes, kind: str) -> str:
     return f"data:image/{kind};base64,{b64encode(file).decode()}"
 
 
-def _muted(image: Image.Image) -> Image.Image:
+def _muted(image: Image.Image, strength: float) -> Image.Image:
+    saturation, brightness = 1 - strength * (1 - SATURATION), 1 - strength * (1 - BRIGHTNESS)
     grey = np.tile([0.213, 0.715, 0.072], (3, 1))  # CSS's `saturate` has the same weights.
-    mixed = BRIGHTNESS * (SATURATION * np.eye(3) + (1 - SATURATION) * grey)
+    mixed = brightness * (saturation * np.eye(3) + (1 - saturation) * grey)
     return image.convert("RGB", tuple(np.pad(mixed, [(0, 0), (0, 1)]).flat))
 
 

@@ -13,6 +13,12 @@ class Adjustment(Schema):
     clear_only: bool = Field(False, description="Hide the cells within their 95% error bars.")
 
 
+class PictureAdjustment(Adjustment):
+    """A page sets a layer's opacity itself, but a finished picture must be told."""
+
+    opacity: float = Field(1, ge=0, le=1, description="At 0 only the photograph shows.")
+
+
 class Legend(Schema):
     kind: MapKind
     caption: str
@@ -27,3 +33,4 @@ class Legend(Schema):
 
 class View(Legend):
     layer: str = Field(description="A data: URL of a PNG with transparency. It covers `region`.")
+    adjusted: str | None = Field(description="How the view differs from the signed map, if at all.")

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from saliq.rendering import legends
+from saliq.rendering import legends, painting
 from saliq_schemas.explanations import Explanation
 from saliq_schemas.gate import WITHOUT_SCALE
 from tests.support import toys
@@ -49,6 +49,41 @@ def test_cells_within_their_error_bars_are_hidden_and_the_others_keep_their_colo
     assert whole[~clear, 3].any()
     assert not certain[~clear, 3].any()
     assert np.abs(certain - whole)[clear].max() <= 8  # A hidden neighbour is interpolated in.
+
+
+def test_a_view_is_also_a_picture_which_says_how_it_was_adjusted(api, planted):
+    done = api.explain(planted, toys.photo(720, 720), target=1)
+    wanted = {"penalty": 0.3, "clear_only": True}
+
+    def picture(path, **query):
+        return Image.open(BytesIO(api.get(done["links"]["self"] + path, params=query).content))
+
+    signed, moved = picture("/overlay.png"), picture("/view/overlay.png", **wanted)
+    assert picture("/view/overlay.png").tobytes() == signed.tobytes() != moved.tobytes()
+    assert picture("/view/figure.png").tobytes() == picture("/figure.png").tobytes()
+    assert picture("/view/overlay.png", opacity=0).tobytes() == (
+        Image.open(BytesIO(toys.photo(720, 720))).tobytes()
+    )
+    note = view(api, done, **wanted)[0]["adjusted"]
+    assert note.startswith("This is not the signed map: it is smoothed with a penalty of 0.3, and")
+    assert note in moved.text["Description"]
+    assert note in picture("/view/figure.png", **wanted).text["Description"]
+    assert view(api, done)[0]["adjusted"] is None
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_plateau_of_a_nearly_flat_map_is_not_painted_but_its_peak_is(sign):
+    saliency = np.random.default_rng(0).normal(1, 0.01, (100, 100))
+    saliency[:10, :10] = 1.8
+
+    def painted(values):
+        return np.asarray(painting.transparent(sign * values, "signed", None, (100, 100)))[..., 3]
+
+    assert painted(saliency)[:10, :10].min() > 150
+    assert not painted(saliency)[10:].any()
+    assert not painted(saliency[10:]).any()
+    saliency[:, 70:] = 0  # Now the same level marks an object against its background.
+    assert painted(saliency)[10:, :70].min() > 100
 
 
 def test_other_methods_have_only_their_one_view(api, planted):
@@ -105,6 +140,7 @@ def test_the_legend_owns_up_to_a_capped_scale_a_flat_map_a_crop_and_a_gate(api):
     assert "did not see the greyed margin" in capped.caption
     assert legend(saliency.clip(0, 1)).ticks[2] == "+1 (for)"
     assert "flat" in legend(0 * saliency + 3).caption
+    assert "its common level up to 3.2 is not painted" in legend(3 + (saliency > 1)).caption
     done.result.notes.append(WITHOUT_SCALE)
     assert legend(saliency).ticks == ["against", "0", "for"]
     assert "no unit" in legend(saliency).unit

@@ -12,17 +12,18 @@ from saliq.stored_maps import Read
 from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.explanations import Explanation
 from saliq_schemas.plans import LegOptions
-from saliq_schemas.views import Adjustment, View
+from saliq_schemas.views import Adjustment, PictureAdjustment, View
 from saliq_service.api.child_process import in_child_process
 from saliq_service.api.decoding import SMALL_PIXELS, room_to_decode
 from saliq_service.api.intake import range_of
 from saliq_service.api.lanes import in_thread, while_connected
-from saliq_service.api.routes import Existing, Serving, in_turn, require_result, service_of
+from saliq_service.api.routes import Existing, Value, in_turn, require_result, service_of
 
 router = APIRouter(prefix="/v1/explanations", tags=["results"])
 
 PRIVATE = {"Cache-Control": "private"}
 JPEG: dict[str, Any] = {"content": {"image/jpeg": {}}}
+PNG: dict[str, Any] = {"content": {"image/png": {}}}
 FEW_CELLS = 40 * 40
 """LEG-TV is solved on such a grid sooner than a process starts. The finest takes many seconds."""
 
@@ -33,11 +34,14 @@ async def drawn(request: Request, explanation: Explanation, draw: Callable[[Read
     read = cache(partial(store.explanations.file, explanation.id))
 
     def with_room() -> bytes:
-        images = ["image", "compare_to"] if explanation.request.compare_to else ["image"]
-        with room_to_decode(*map(read, images)):
+        with room_to_decode(*map(read, _images(explanation))):
             return draw(read)
 
     return await in_turn(request, "drawing", with_room)
+
+
+def _images(explanation: Explanation) -> list[str]:
+    return ["image", "compare_to"] if explanation.request.compare_to else ["image"]
 
 
 @router.get("/{id}/preview.jpg", response_class=Response, responses={200: JPEG})
@@ -64,37 +68,62 @@ async def _as_jpeg(request: Request, explanation: Explanation, name: str) -> Res
 
 @router.get("/{id}/view")
 async def view(
-    request: Request,
-    explanation: Existing,
-    service: Serving,
-    wanted: Annotated[Adjustment, Query()],
+    request: Request, explanation: Existing, wanted: Annotated[Adjustment, Query()]
 ) -> View:
     """Get the picture's colours alone, with their legend."""
-    require_result(explanation)
+    if _is_slowly_solved(explanation, wanted):
+        return await _solved_apart(request, explanation, partial(views.view, wanted=wanted))
+    read = partial((await service_of(request)).store.explanations.file, explanation.id)
+    return await in_turn(request, "drawing", views.view, read, wanted)
+
+
+@router.get("/{id}/view/overlay.png", response_class=Response, responses={200: PNG})
+async def view_overlay(
+    request: Request, explanation: Existing, wanted: Annotated[PictureAdjustment, Query()]
+) -> Response:
+    """Get a view over the photograph. Unlike overlay.png, it is not signed."""
+    return await _view_as_png(request, explanation, wanted, views.overlay_png)
+
+
+@router.get("/{id}/view/figure.png", response_class=Response, responses={200: PNG})
+async def view_figure(
+    request: Request, explanation: Existing, wanted: Annotated[PictureAdjustment, Query()]
+) -> Response:
+    """Get a view as a figure, whose caption says what was adjusted."""
+    return await _view_as_png(request, explanation, wanted, views.figure_png)
+
+
+async def _view_as_png(
+    request: Request, explanation: Explanation, wanted: Adjustment, draw: Callable[..., bytes]
+) -> Response:
+    run = _solved_apart if _is_slowly_solved(explanation, wanted) else drawn
+    picture = await run(request, explanation, partial(draw, wanted=wanted))
+    return Response(picture, 200, PRIVATE, "image/png")
+
+
+async def _solved_apart(
+    request: Request, explanation: Explanation, draw: Callable[[Read], Value]
+) -> Value:
+    """Draw in a process of its own, which is ended if the caller hangs up."""
+    service = await service_of(request)
     read = partial(service.store.explanations.file, explanation.id)
-    if wanted.penalty is None or _is_quickly_solved(explanation):
-        return await in_turn(request, "drawing", views.view, read, wanted)
+    names = "record", "arrays.npz", *_images(explanation)
     async with while_connected(request), service.turn("solving"):
-        files = {name: await in_thread(read, name) for name in ("record", "arrays.npz", "image")}
-        return await in_child_process(views.view, files.__getitem__, wanted)
+        files = {name: await in_thread(read, name) for name in names}
+        return await in_child_process(draw, files.__getitem__)
 
 
-def _is_quickly_solved(explanation: Explanation) -> bool:
-    """The pixel basis also needs the image at its full size."""
-    options = explanation.request.options
-    if not isinstance(options, LegOptions):
-        return True  # It is refused at once.
-    width, height = require_result(explanation).image_size or (0, 0)
+def _is_slowly_solved(explanation: Explanation, wanted: Adjustment) -> bool:
+    """A fine grid is slow, and the pixel basis also needs the image at its full size."""
+    result, options = require_result(explanation), explanation.request.options
+    if wanted.penalty is None or not isinstance(options, LegOptions):
+        return False  # Another method's penalty is refused at once.
+    width, height = result.image_size or (0, 0)
     large_image = options.basis == "pixel" and width * height > SMALL_PIXELS
-    return 0 < options.cells <= FEW_CELLS and not large_image
+    return large_image or not 0 < options.cells <= FEW_CELLS
 
 
-@router.get(
-    "/{id}/figure.png",
-    name="figure",
-    response_class=Response,
-    responses={200: {"content": {"image/png": {}}}},
-)
+@router.get("/{id}/figure.png", name="figure", response_class=Response, responses={200: PNG})
 async def titled_figure(request: Request, explanation: Existing) -> Response:
     """Get the overlay with the class, its probability and a colour bar."""
     require_result(explanation)
