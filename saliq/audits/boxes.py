@@ -1,55 +1,35 @@
 """The table of boxes, as spreadsheets save it."""
 
-import csv
 import re
 import unicodedata
 from collections import defaultdict
 from contextlib import suppress
-from io import StringIO
 from pathlib import Path
 
+from saliq.audits.tables import Table
 from saliq_schemas.checks import Box
-from saliq_schemas.errors import Cause, SaliqError
-from saliq_schemas.text import as_text
 
-NAMES = "file", "filename", "image", "name", "path"
 SIZES, CORNERS = ("x", "y", "width", "height"), ("xmin", "ymin", "xmax", "ymax")
-TITLE_ROWS = 20
+NEEDED = (
+    f"a CSV table is needed, with one column each for file and {', '.join(SIZES)} "
+    f"(or {', '.join(CORNERS)}), or a COCO file whose name ends in .json."
+)
 
 
 def read_boxes(path: Path) -> dict[str, list[Box]]:
     """Return the boxes of each file, under its name as the table gives it."""
-
-    def refuse(detail: str) -> SaliqError:
-        return SaliqError(Cause.INVALID_REQUEST, f"{path.name}: {detail}")
-
-    lines = list(StringIO(as_text(path.read_bytes()), newline=""))
-    headers = (
-        (n, s, _header(line, s)) for n, line in enumerate(lines[:TITLE_ROWS]) for s in ",;\t"
-    )
-    if not (found := next((each for each in headers if _columns(each[2])), None)):
-        wanted = f"file and {', '.join(SIZES)} (or {', '.join(CORNERS)})"
-        raise refuse(
-            f"a CSV table is needed, with one column each for {wanted}, "
-            "or a COCO file whose name ends in .json."
-        )
-    start, separator, header = found
-    name, *columns = _columns(header)
-    reader = csv.reader(lines[start + 1 :], delimiter=separator, skipinitialspace=True)
+    table = Table(path, _columns, NEEDED)
     boxes: dict[str, list[Box]] = defaultdict(list)
-    for cells in filter(lambda cells: "".join(cells).strip(), reader):
-        row = dict(zip(header, cells, strict=False))
+    for number, name, cells in table:
         try:
-            if "".join(cells[len(header) :]).strip():
-                raise ValueError("it has more cells than the header")
-            x, y, width, height = (_number(row.get(column, ""), separator) for column in columns)
-            if tuple(columns) == CORNERS:
+            x, y, width, height = (_number(cell, table.separator) for cell in cells)
+            if tuple(table.columns) == CORNERS:
                 width, height = width - x, height - y
-            boxes[row.get(name, "")].append(checked_box(x, y, width, height))
+            boxes[name].append(checked_box(x, y, width, height))
         except ValueError as error:
-            raise refuse(f"row {start + 1 + reader.line_num}: {error}.") from None
+            raise table.refuse(f"row {number}: {error}.") from None
     if not boxes:
-        raise refuse("it has no boxes.")
+        raise table.refuse("it has no boxes.")
     return boxes
 
 
@@ -61,17 +41,10 @@ def checked_box(x: float, y: float, width: float, height: float) -> Box:
     return x, y, width, height
 
 
-def _header(line: str, separator: str) -> list[str]:
-    return [
-        re.sub(r"[\W_]", "", cell).lower() for cell in next(csv.reader([line], delimiter=separator))
-    ]
-
-
 def _columns(header: list[str]) -> list[str]:
-    """Return the file's column and the box's. Beside corners, width and height are the image's."""
-    name = [each for each in NAMES if header.count(each) == 1][:1]
+    """Return the box's columns. Beside corners, width and height are the image's."""
     boxes = [each for each in (CORNERS, SIZES) if all(header.count(column) == 1 for column in each)]
-    return [*name, *boxes[0]] if name and boxes else []
+    return list(boxes[0]) if boxes else []
 
 
 def _number(cell: str, separator: str) -> float:

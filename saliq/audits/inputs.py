@@ -107,7 +107,7 @@ def cases(
     found = _images(folder, others, leave_out)
     if not found:
         raise SaliqError(Cause.INVALID_REQUEST, f"{folder} holds no images.")
-    names = _Names(found, folder)
+    names = Names(found, folder)
     if boxes and boxes.suffix.lower() == ".json":
         _add_coco_boxes(boxes, names)
     elif boxes:
@@ -123,7 +123,7 @@ def cases(
     return found
 
 
-class _Names:
+class Names:
     """Finds an image by a name in another file, which may lack the folder and the extension."""
 
     def __init__(self, found: list[Case], folder: Folder) -> None:
@@ -164,7 +164,7 @@ class _Names:
         )
 
 
-def _add_coco_boxes(path: Path, names: _Names) -> None:
+def _add_coco_boxes(path: Path, names: Names) -> None:
     """A COCO file covers a whole data set, so it may name more images than are audited."""
     images, taken_by = read_coco(path), dict[str, str]()
     for image in images:
