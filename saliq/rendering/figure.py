@@ -75,6 +75,8 @@ def _heading(result: Result, width: int) -> Image.Image:
     size, line_height = 34, 48
     classes = [("", result.target.model_copy(update={"label": titles.subject(result)}))]
     classes += [("against ", result.contrast)] if result.contrast else []
+    if top := titles.other_top_class(result):
+        classes.append(("The model's top class is ", top))
     heading = Image.new("RGB", (width, len(classes) * line_height + 12), "white")
     pen, plain = ImageDraw.Draw(heading), lettering.font(size)
     for row, (before, prediction) in enumerate(classes):

@@ -6,6 +6,7 @@ from saliq_schemas.tasks import QUANTITIES, Area, Detection
 NOT_RATED = "Not rated. An earlier saliq made this map: explain the image again for a verdict."
 EXPLAINED = QUANTITIES | {"detection": "score × overlap", "segmentation": "mean score"}
 """A task's map explains this number."""
+LONGEST_IN_A_SENTENCE = 80
 
 
 def title(result: Result) -> str:
@@ -13,7 +14,20 @@ def title(result: Result) -> str:
     against = (
         f", against {name(result.contrast)}{chance(result.contrast)}" if result.contrast else ""
     )
-    return subject(result) + number(result) + against
+    top = other_top_class(result)
+    instead = f" (the model's top class is {name(top)}{chance(top)})" if top else ""
+    return subject(result) + number(result) + against + instead
+
+
+def other_top_class(result: Result) -> Prediction | None:
+    """Return the class that the model put first, if that is known and is not the target."""
+    top = result.top[0] if result.top else None
+    return top if top and not same_class(top, result.target) else None
+
+
+def same_class(first: Prediction, second: Prediction) -> bool:
+    """Some endpoints know their classes by label only."""
+    return first.label == second.label if first.index is None else first.index == second.index
 
 
 def subject(result: Result) -> str:
@@ -54,6 +68,22 @@ def verdict(result: Result) -> str:
 
 def name(prediction: Prediction | Detection | Area) -> str:
     return prediction.label or f"class {prediction.index}"
+
+
+def quoted(prediction: Prediction) -> str:
+    return f"“{shortened(name(prediction))}”"
+
+
+def shortened(label: str) -> str:
+    too_long = len(label) > LONGEST_IN_A_SENTENCE
+    return f"{label[: LONGEST_IN_A_SENTENCE - 1]}…" if too_long else label
+
+
+def percent(share: float) -> str:
+    """Return a probability that rounding has made neither impossible nor certain."""
+    if share < 0.001:
+        return "under 0.1%"
+    return "over 99.9%" if share > 0.999 else f"{share:.1%}"
 
 
 def chance(prediction: Prediction) -> str:
