@@ -6,7 +6,7 @@ from typing import Any
 
 from saliq.api.arguments import SpecLike, parse_call
 from saliq.api.explanation import Explanation
-from saliq.api.images import ImageLike, as_file, is_grey_array, second_file
+from saliq.api.images import ImageLike, as_file, file_name, is_grey_array, second_file
 from saliq.api.loading import UNNAMED, load
 from saliq.api.model import Model, ModelLike
 from saliq.models.torch.extra import is_module
@@ -35,6 +35,8 @@ def explain(
     budget: int | None = None,
     seed: int = 0,
     options: Mapping[str, Any] | None = None,
+    name: str | None = None,
+    metadata: Mapping[str, str] | None = None,
     progress: Progress = None,
     preview: Callable[[Preview], object] | None = None,
     **fields: Any,
@@ -69,6 +71,10 @@ def explain(
         The same seed gives the same map.
     options : dict, optional
         The method's own options.
+    name : str, optional
+        What the report and the signed record call the image. The default is its file's name.
+    metadata : dict of str, optional
+        Your own keys and values, such as ``{"batch": "2041"}``. The record signs them too.
     progress : bool or callable, optional
         By default a terminal or a notebook shows a bar. A function gets the share that is done.
     preview : callable, optional
@@ -102,7 +108,9 @@ def explain(
     fields |= {"method": method, "target": target, "contrast": contrast, "options": options}
     second = second_file(compare_to)
     fields |= {"budget": budget, "seed": seed, "box": box, "compare_to": digest_of(second)}
+    fields |= {"name": name, "metadata": metadata}
     request, stated = parse_call(ExplanationRequest, UNNAMED, spec, fields)
+    request.name_after(file_name(image))
     viewer: Viewer | None = (lambda make: preview(make())) if preview else None
     file, started = as_file(image), now()
     if (

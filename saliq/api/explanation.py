@@ -48,6 +48,14 @@ class Explanation:
         What limits this map, and what saliq assumed.
     model_calls : int
         The images that the model scored.
+    name : str or None
+        The name that it was given, or else that of the image's file.
+    metadata : dict of str
+        The keys and values that it was given.
+    model : str
+        The model that ran. A service's model is named with its version, as ``"mine@2"``.
+    model_version : int or None
+        That version alone.
     result, request
         Every field of the result, and the request with its defaults, as in the REST API.
 
@@ -77,6 +85,8 @@ class Explanation:
         self._summary, self._inputs, self._make_files = summary, inputs, files
         self.map, self.arrays = map, arrays
         self.id, self.request, self.result = summary.id, summary.request, summary.result
+        self.name, self.metadata = summary.name, summary.metadata
+        self.model, self.model_version = summary.model, summary.model_version
         self.target: Prediction = summary.result.target
         self.contrast, self.top = summary.result.contrast, summary.result.top
         self.trust: Trust = summary.result.trust

@@ -38,6 +38,12 @@ def as_file(image: ImageLike) -> bytes:
     return file.getvalue()
 
 
+def file_name(image: ImageLike) -> str | None:
+    """Return the name, without its folder, of an image that is a path or an open file."""
+    path = getattr(image, "name", None) if hasattr(image, "read") else image
+    return Path(path).name if isinstance(path, str | os.PathLike) else None
+
+
 def second_file(image: ImageLike | None) -> bytes | None:
     """Do the same for `compare_to`."""
     with about_field("compare_to"):

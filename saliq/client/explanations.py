@@ -17,7 +17,7 @@ from pydantic import BaseModel, Field
 
 from saliq.api.arguments import SpecLike, parse, parse_call
 from saliq.api.explanation import Explanation
-from saliq.api.images import ImageLike, as_file, second_file
+from saliq.api.images import ImageLike, as_file, file_name, second_file
 from saliq.client.connection import REPLY_SECONDS, Connection
 from saliq.client.models import require_id, spec_json
 from saliq.imaging.limits import require_file_size
@@ -58,7 +58,8 @@ class Submission:
         fields = dict(fields)
         second = second_file(fields.pop("compare_to", None))
         request, stated = parse_call(ExplanationRequest, str(model), spec, fields)
-        body = request.model_dump(mode="json", exclude_unset=True)
+        request.name_after(file_name(image))
+        body = request.model_dump(mode="json", include={"name", *request.model_fields_set})
         if isinstance(model, str) and is_url(model):
             body |= {"model": None, "url": model, "spec": spec_json(stated)}
         else:

@@ -45,10 +45,33 @@ def check(
     A JPEG is read at an eighth of its size, which is quicker. With `range_to_come`, an image is not
     refused for lack of a range.
     """
-    image = _read(data, 1, range, "display" if range_to_come else "model")
-    transparency.require_genuine(image)
-    width, height = image.info["size"]
+    width, height = _checked(data, 1, range, range_to_come).info["size"]
     return width, height
+
+
+def thumbnail(
+    data: bytes, side: int, *, range: SampleRange | None = None, range_to_come: bool = False
+) -> Image.Image:
+    """Refuse what `check` would, and return the upright image in at most `side` pixels a side.
+
+    Its `info` has the full `size`.
+    """
+    image = _checked(data, side, range, range_to_come)
+    size = image.info["size"]
+    image.thumbnail((4 * side, 4 * side), Image.Resampling.NEAREST)  # This spares a huge image.
+    image = transparency.flatten(image, "white")[0] if image.has_transparency_data else image
+    image = image.convert("RGB")
+    image.thumbnail((side, side))
+    image.info = {"size": size}
+    return image
+
+
+def _checked(
+    data: bytes, enough: int, range: SampleRange | None, range_to_come: bool
+) -> Image.Image:
+    image = _read(data, enough, range, "display" if range_to_come else "model")
+    transparency.require_genuine(image)
+    return image
 
 
 def _read(

@@ -19,7 +19,7 @@ from saliq.planning import AnyPlan
 from saliq.targets.interface import Target
 from saliq_schemas.endpoints import Endpoint
 from saliq_schemas.explanations import Precision
-from saliq_schemas.models import FullSpec, ModelSpec
+from saliq_schemas.models import FullSpec, Model, ModelSpec
 from saliq_schemas.plans import Plan
 from saliq_schemas.records import ModelIdentity
 
@@ -56,6 +56,8 @@ class Source:
     """This is the same model without the speed-up of `precision.sped_up`."""
     url: str | None = None
     """This is an endpoint's URL, without its credentials."""
+    registered: Model | None = None
+    """This is the version of a service's model that it stands for."""
     basis: str = CLAIMED
     """This sentence says how far the model's identity is known."""
     sha256: str | None = None
@@ -73,8 +75,15 @@ class Source:
     """
 
     def identity(self, name: str) -> ModelIdentity:
+        """`name` is what the request calls the model."""
+        model = self.registered
         return ModelIdentity(
-            name=name, sha256=self.sha256, weights_sha256=self.weights_sha256, basis=self.basis
+            name=(self.url or model.id) if model else name,
+            id=model.id if model else None,
+            version=model.version if model else None,
+            sha256=self.sha256,
+            weights_sha256=self.weights_sha256,
+            basis=self.basis,
         )
 
     def complete(self, plan: AnyPlan, image: Pixels | None = None) -> tuple[AnyPlan, Plan]:

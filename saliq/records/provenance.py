@@ -10,7 +10,7 @@ from saliq.measurement.journal import SAMPLER
 from saliq.methods.table import METHODS
 from saliq.records import signing
 from saliq_schemas.checks import Checks
-from saliq_schemas.explanations import Result, ResultFile, now
+from saliq_schemas.explanations import ExplanationRequest, Result, ResultFile, now
 from saliq_schemas.models import FullSpec
 from saliq_schemas.plans import Plan
 from saliq_schemas.records import EXPLANATION, ModelIdentity, Provenance, Statement, Subject
@@ -25,19 +25,21 @@ def record(
     model: ModelIdentity,
     spec: FullSpec,
     plan: Plan,
-    checks: Checks,
+    request: ExplanationRequest,
     result: Result,
     inputs: Mapping[str, bytes],
     files: Mapping[ResultFile, bytes],
     private_pem: bytes,
 ) -> bytes:
     provenance = Provenance(
+        name=request.name,
+        metadata=request.metadata,
         id=explanation_id,
         signed_at=now(),
         model=model,
         spec=spec,
         plan=Plan(**plan.model_dump(include=set(Plan.model_fields))),
-        checks=Checks(expected=checks.expected, sanity_check=checks.sanity_check),
+        checks=Checks(expected=request.expected, sanity_check=request.sanity_check),
         seed=None if result.gate_secret_id else plan.seed,
         sampler=SAMPLER,
         versions=_versions(),

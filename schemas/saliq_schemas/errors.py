@@ -7,7 +7,9 @@ from enum import StrEnum
 from functools import cache
 from typing import Any, cast
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
+
+from saliq_schemas.base import omitted_if_none
 
 TYPE_PREFIX = "urn:saliq:problem:"
 
@@ -38,11 +40,28 @@ class Cause(StrEnum):
     INTERNAL_ERROR = "internal-error"
 
 
+class Choice(BaseModel):
+    """A class that the user may have meant."""
+
+    index: int
+    label: str
+    hint: str | None = omitted_if_none(description="What tells it from a namesake.")
+
+
+class FieldError(BaseModel):
+    """What is wrong with one field, in words that a page can show beside its own control."""
+
+    field: str = Field(description="Its name in the request, such as `spec.preprocess`.")
+    detail: str
+    choices: list[Choice] | None = omitted_if_none()
+
+
 class Problem(BaseModel):
     type: str = "about:blank"
     title: str
     detail: str
     status: int | None = None
+    errors: list[FieldError] | None = omitted_if_none(description="The fields that it concerns.")
 
     def error(self) -> "SaliqError":
         """Return the exception that this document stands for."""

@@ -10,7 +10,8 @@ from saliq_schemas.base import Schema, omitted_if_none
 from saliq_schemas.checks import Checks, SanityCheck, Trust
 from saliq_schemas.errors import Problem
 from saliq_schemas.evaluations import Evaluation
-from saliq_schemas.models import ModelSpec
+from saliq_schemas.models import ModelSpec, split_version, versioned
+from saliq_schemas.naming import Naming
 from saliq_schemas.plans import Plan
 from saliq_schemas.tasks import Answer
 
@@ -40,14 +41,15 @@ FILE_LINKS: dict[str, ResultFile] = {
     "sanity": "sanity.png",
     "record": "record",
 }
+THUMBNAIL = "thumbnail.jpg"
 
 
 def now() -> datetime:
     return datetime.now(UTC)
 
 
-class ExplanationRequest(Checks, Plan):
-    model: str | None = Field(None, description="A model's id.")
+class ExplanationRequest(Naming, Checks, Plan):
+    model: str | None = Field(None, description="A model's id, or `ID@N` for its version N.")
     url: str | None = Field(None, description="A prediction URL, in place of a model.")
     spec: ModelSpec | None = Field(None, description="For the URL.")
     priority: Priority | None = Field(None, description="Interactive work goes first.")
@@ -128,10 +130,33 @@ class Explanation(BaseModel):
     created_at: datetime = Field(default_factory=now)
     started_at: datetime | None = None
     finished_at: datetime | None = None
+    key: str | None = omitted_if_none(description="The name of the key that asked for it.")
+    model_version: int | None = Field(
+        None, description="The version that it was given. Null for a URL."
+    )
     request: ExplanationRequest
     result: Result | None = None
     error: Problem | None = None
     delivery: Delivery | None = None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def name(self) -> str | None:
+        return self.request.name
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def metadata(self) -> dict[str, str]:
+        return self.request.metadata or {}
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def model(self) -> str:
+        """The model that it was given: `ID@N`, or else as the request names it."""
+        named = self.request.model or self.request.url or ""
+        if self.model_version is None:
+            return named
+        return versioned(split_version(named)[0], self.model_version)
 
     @property
     def ended(self) -> bool:
@@ -153,7 +178,8 @@ class Explanation(BaseModel):
     @property
     def links(self) -> dict[str, str]:
         here = f"/v1/explanations/{self.id}"
-        parts = {"events": "events", "cancel": "cancel", "preview": "preview.jpg", **self.files}
+        parts = {"events": "events", "cancel": "cancel"}
+        parts |= {"thumbnail": THUMBNAIL, "preview": "preview.jpg", **self.files}
         if self.request.compare_to:
             parts["compare_to"] = "compare-to.jpg"
         if not self.ended:

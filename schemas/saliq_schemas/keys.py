@@ -3,7 +3,7 @@
 import secrets
 from datetime import datetime
 from hashlib import sha256
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -11,6 +11,7 @@ from saliq_schemas.base import Schema
 from saliq_schemas.errors import Cause, SaliqError
 
 KeyName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")]
+Role = Literal["admin", "user", "read-only"]
 
 
 def new_key(prefix: str) -> tuple[str, str]:
@@ -43,7 +44,22 @@ def no_key(name: str) -> SaliqError:
 class Key(Schema):
     name: KeyName
     admin: bool = False
+    read_only: bool = Field(False, exclude_if=lambda value: not value)
     sha256: str | None = Field(None, description="Of the key itself. Null once it is revoked.")
+
+    @property
+    def role(self) -> Role:
+        return "read-only" if self.read_only else "admin" if self.admin else "user"
+
+
+class Me(Schema):
+    """Who the caller is, and what it may do."""
+
+    name: str | None = Field(description="The key's name. Null if no key was needed.")
+    role: Role
+    may_submit: bool = Field(description="It may explain and audit, and cancel and erase its work.")
+    may_manage_models: bool = Field(description="It may add, replace, export and delete models.")
+    sees_all: bool = Field(description="It sees the explanations and audits of every key.")
 
 
 class SignedLinks(Schema):

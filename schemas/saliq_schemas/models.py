@@ -1,5 +1,6 @@
 """A model, and the spec that says how to feed it and how to read it."""
 
+import re
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
@@ -30,6 +31,16 @@ HubName = Annotated[
 ]
 HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
 HeaderValue = Annotated[str, Field(pattern=r"^[!-~]([ -~]*[!-~])?$")]
+
+
+def versioned(model_id: str, version: int) -> str:
+    return f"{model_id}@{version}"
+
+
+def split_version(name: str) -> tuple[str, int | None]:
+    """Return the id and the version in `ID@N`. Any other text is an id without a version."""
+    found = re.fullmatch(r"(.*)@([1-9][0-9]{0,8})", name)
+    return (found[1], int(found[2])) if found else (name, None)
 
 
 def _rising(ends: tuple[float, float]) -> tuple[float, float]:
@@ -232,11 +243,14 @@ class FullSpec(InputSpec):
         return self.model_dump_json(exclude={"reading"})
 
 
-class ModelUpload(Schema):
-    id: ModelId
+class VersionUpload(Schema):
     url: str | None = Field(None, description="A prediction URL, in place of files.")
     hub: HubName | None = Field(None, description="A Hugging Face repository, in place of files.")
     spec: ModelSpec = ModelSpec()
+
+
+class ModelUpload(VersionUpload):
+    id: ModelId
 
 
 class Credentials(Schema):
@@ -258,6 +272,7 @@ class Credentials(Schema):
 
 class ModelSummary(Schema):
     id: str
+    version: int = Field(1, description="Counted from 1. An id never has the same number twice.")
     source: Literal["built-in", "upload", "hub", "url"]
     sha256: str | None = Field(None, description="Of the ONNX files, or the built-in weights.")
     hub: str | None = Field(None, description="The repository and its commit.")
@@ -266,9 +281,16 @@ class ModelSummary(Schema):
 
 
 class Model(ModelSummary):
-    revision: str = Field(description="Differs whenever the id is registered anew.")
+    revision: str = Field(description="Differs for each version of each model.")
     spec: FullSpec
     data_files: list[str] = Field([], description="Those that hold the graph's external weights.")
+
+
+class ServedModel(Model):
+    """A model with the two fields that KServe's callers look for."""
+
+    name: str = Field(description="The same as `id`.")
+    ready: bool = Field(description="Whether a worker is there to run it.")
 
 
 class ModelList(Schema):

@@ -6,10 +6,11 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from saliq_schemas.base import Schema
+from saliq_schemas.base import Schema, omitted_if_none
 from saliq_schemas.checks import Checks
 from saliq_schemas.explanations import Result
 from saliq_schemas.models import FullSpec
+from saliq_schemas.naming import Naming
 from saliq_schemas.plans import Plan
 
 EXPLANATION = "urn:saliq:explanation:v1"
@@ -46,6 +47,8 @@ class Statement(BaseModel):
 
 class ModelIdentity(Schema):
     name: str = Field(description="An id, a file's name or a URL. It may be used again.")
+    id: str | None = omitted_if_none(description="Of a service's model, also one behind a URL.")
+    version: int | None = omitted_if_none(description="Which version of that model ran.")
     sha256: str | None = Field(description="Of the ONNX file that ran.")
     weights_sha256: str | None = Field(
         description="Of a built-in model's published weights, or of a torch module's tensors."
@@ -53,7 +56,7 @@ class ModelIdentity(Schema):
     basis: str = Field(description="How far the identity is known.")
 
 
-class Provenance(Schema):
+class Provenance(Naming):
     """An explanation's predicate."""
 
     id: str

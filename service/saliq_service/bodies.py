@@ -17,6 +17,7 @@ from saliq.models.files.names import LABELS
 from saliq_schemas import labels
 from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.limits import MAX_FIELD_BYTES, MAX_IMAGE_BODY_BYTES
+from saliq_schemas.naming import METADATA_PREFIX, Naming
 from saliq_schemas.plans import digest_of
 from saliq_schemas.text import from_base64, parse_object
 from saliq_service.fields import (
@@ -29,7 +30,7 @@ from saliq_service.fields import (
     validated,
 )
 
-JSON_FIELDS = "options", "spec", "plan", "expected"
+JSON_FIELDS = "options", "spec", "plan", "expected", "metadata"
 NUMBERS = {"range": (2, "two numbers, such as 0,4095"), "box": (4, "x,y,width,height")}
 SECOND = "compare_to"
 FORM = "multipart/form-data"
@@ -55,7 +56,10 @@ async def read_body(
             if (second := fields.pop(SECOND, None)) is not None:
                 second = second if isinstance(second, bytes) else from_base64(second, SECOND)
                 fields[SECOND] = digest_of(second)
-            return validated(schema, fields, form=is_form(request)), file, second
+            checked = validated(schema, fields, form=is_form(request))
+            if parts and isinstance(checked, Naming):
+                checked.name_after(parts[0].filename)
+            return checked, file, second
 
         return await run_in_threadpool(read)
 
@@ -122,6 +126,8 @@ def _from_form(form: FormData, file_field: str) -> tuple[dict[str, Any], list[Up
             )
     for name in NUMBERS.keys() & fields.keys():
         fields[name] = _numbers(fields[name], name)
+    for name in [name for name in fields if name.startswith(METADATA_PREFIX)]:
+        fields.setdefault("metadata", {})[name.removeprefix(METADATA_PREFIX)] = fields.pop(name)
     if "labels" in fields:
         fields.setdefault("spec", {})["labels"] = labels.from_file(fields.pop("labels"))
     return fields, parts

@@ -70,7 +70,7 @@ class Entry:
 
     def fields(self) -> dict[Any, Any]:
         others = {each.name: getattr(self, each.name) for each in fields(self)[1:]}
-        record = self.explanation.model_dump_json(exclude={"links"})
+        record = self.explanation.model_dump_json(exclude=set(Explanation.model_computed_fields))
         return {"format": formats.FORMAT, "record": record, **others}
 
     @cached_property

@@ -24,8 +24,10 @@ class Keys:
     def __init__(self, redis: Redis) -> None:
         self._redis = redis
 
-    def add(self, name: str, *, admin: bool) -> str:
-        key, record = _fresh(Key(name=name, admin=admin))
+    def add(self, name: str, *, admin: bool = False, read_only: bool = False) -> str:
+        if admin and read_only:
+            raise SaliqError(Cause.INVALID_REQUEST, "A key is an admin's or read-only, not both.")
+        key, record = _fresh(Key(name=name, admin=admin, read_only=read_only))
         if not self._redis.hsetnx(KEYS, name, record):
             raise SaliqError(
                 Cause.CONFLICT, f"The name {name!r} is taken. Choose another, or rotate that key."

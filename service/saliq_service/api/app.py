@@ -21,11 +21,13 @@ from saliq_service.api.routes import (
     explanations,
     health,
     kserve,
+    me,
     metrics,
     models,
     previews,
     results,
     submissions,
+    thumbnails,
     views,
 )
 from saliq_service.api.service import Service
@@ -69,7 +71,7 @@ def create_app(store: Store, settings: Settings, stopping: Event) -> FastAPI:
         )
     for routes in (explanations, submissions, results, views, evidence, audits, models, kserve):
         app.include_router(routes.router)
-    for routes in (previews, admin, health, metrics, dashboard):
+    for routes in (previews, thumbnails, me, admin, health, metrics, dashboard):
         app.include_router(routes.router)
     openapi.finish(app.openapi(), keys_required=settings.require_keys)
     return app

@@ -8,20 +8,23 @@ from pydantic_core import to_json
 from saliq import imaging, planning
 from saliq.checks import expected_region
 from saliq.models.remote.protocols import admit_url
+from saliq.rendering import pictures
 from saliq_schemas.endpoints import Endpoint
 from saliq_schemas.errors import Cause, SaliqError, about_field
-from saliq_schemas.explanations import Explanation, ExplanationRequest, Region
-from saliq_schemas.models import ModelSpec, SampleRange
+from saliq_schemas.explanations import THUMBNAIL, Explanation, ExplanationRequest, Region
+from saliq_schemas.models import Model, ModelSpec, SampleRange
 from saliq_service.api.decoding import room_to_decode, room_to_decode_mask
 from saliq_service.api.service import Service
+from saliq_store import Store
 from saliq_store.entries import ENDPOINT, WEBHOOK, Entry
 from saliq_store.explanations import Idempotency
-from saliq_workers.catalogue import find_model
+from saliq_workers.catalogue import find_model, find_revision, missing
 
 log = logging.getLogger(__name__)
 
 FEW = 4
 """A key with fewer unfinished explanations than this is taken to be a person."""
+THUMBNAIL_SIDE = 256
 
 
 def accept(
@@ -35,7 +38,7 @@ def accept(
     waits: bool = False,
     compare_to: bytes | None = None,
 ) -> Explanation:
-    """Check a request and queue it. `audited` is the revision that an audit's model must have."""
+    """Check a request and queue it. `audited` is the revision of the model that an audit has."""
     store = service.store
     if not image:
         raise SaliqError(Cause.INVALID_IMAGE, "image: the file is missing or empty.")
@@ -48,15 +51,14 @@ def accept(
         )
     if asked.priority is None:
         asked.priority = "interactive" if waits or unfinished < FEW else "batch"
-    request, revision, secrets = admit(service, asked)
-    if audited is not None and audited != revision:
-        raise SaliqError(Cause.CONFLICT, "The model has been replaced since the audit began.")
+    request, model, secrets = admit(service, asked, audited)
     range = range_of(request)
     # A gate may have a range of its own, which only a worker can ask it for.
     range_to_come = not range and request.spec is not None and request.spec.protocol == "gate"
     with room_to_decode(image):
-        size = imaging.check(image, range=range, range_to_come=range_to_come)
-    inputs = {"image": image}
+        small = imaging.thumbnail(image, THUMBNAIL_SIDE, range=range, range_to_come=range_to_come)
+    size = small.info["size"]
+    inputs = {"image": image, THUMBNAIL: pictures.jpeg(small, THUMBNAIL_SIDE)}
     if compare_to is not None:
         with about_field("compare_to"), room_to_decode(compare_to):
             imaging.check(compare_to, range=range, range_to_come=range_to_come)
@@ -68,16 +70,18 @@ def accept(
         with room_to_decode_mask(asked.expected):
             expected_region.inside(asked.expected, size, whole, (1, 1))
     files = {f"{use}/url": url.model_dump_json().encode() for use, url in secrets.items()}
-    entry = Entry(Explanation(request=request), owner, revision)
+    version, revision = (model.version, model.revision) if model else (None, "")
+    explanation = Explanation(key=owner or None, model_version=version, request=request)
+    entry = Entry(explanation, owner, revision)
     explanation = store.explanations.submit(entry, files | inputs, once)
     log.info("Accepted.", extra={"explanation": explanation.id, "key": owner or None})
     return explanation
 
 
 def admit(
-    service: Service, asked: ExplanationRequest
-) -> tuple[ExplanationRequest, str, dict[str, Endpoint]]:
-    """Return the request as it is shown, its model's revision, and its URLs with their secrets."""
+    service: Service, asked: ExplanationRequest, audited: str | None = None
+) -> tuple[ExplanationRequest, Model | None, dict[str, Endpoint]]:
+    """Return the request as it is shown, any registered model, and its URLs with their secrets."""
     service.store.installation.require_sound()
     secrets = {}
     if asked.webhook is not None:
@@ -90,16 +94,23 @@ def admit(
             asked.url, asked.spec or ModelSpec(), service.hosts
         )
         asked.url = secrets[ENDPOINT].public_url
-        return asked, "", secrets
-    model = find_model(service.store, asked.model or "")
-    if model is None:
-        raise SaliqError(
-            Cause.UNKNOWN_MODEL, f"There is no model {asked.model!r}. GET /v1/models lists them."
-        )
+        return asked, None, secrets
+    model = _model(service.store, asked.model or "", audited)
     asked.require_weights(not model.url)
     if model.url:
         service.hosts.check(model.url)
-    return planning.budgeted(asked, model.spec)[0], model.revision, secrets
+    return planning.budgeted(asked, model.spec)[0], model, secrets
+
+
+def _model(store: Store, name: str, audited: str | None) -> Model:
+    """Return the version that the name means now, or the one with which an audit began."""
+    if audited and (model := find_revision(store, name, audited)):
+        return model
+    if (model := find_model(store, name)) is None:
+        raise SaliqError(Cause.UNKNOWN_MODEL, missing(store, name))
+    if audited:
+        raise SaliqError(Cause.CONFLICT, "The model has been replaced since the audit began.")
+    return model
 
 
 def range_of(request: ExplanationRequest) -> SampleRange | None:
@@ -108,5 +119,8 @@ def range_of(request: ExplanationRequest) -> SampleRange | None:
 
 
 def fingerprint(asked: ExplanationRequest, image: bytes) -> str:
+    """Return what a repeat of the request has in common with it. Its file's name may differ."""
+    if "name" not in asked.model_fields_set:
+        asked = asked.model_copy(update={"name": None})
     headers = sorted(asked.spec.headers.items()) if asked.spec else []  # No dump holds them.
     return sha256(sha256(image).digest() + to_json([asked, headers])).hexdigest()

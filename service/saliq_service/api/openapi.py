@@ -20,12 +20,16 @@ BODIES: dict[str, dict[str, Any]] = {
         "url": "http://127.0.0.1:8080/v2/models/m/infer",
         "spec": {"preprocess": "imagenet", "size": [224, 224]},
     },
+    "add_version": {"hub": "timm/resnet18.a1_in1k"},
     "kserve_explain": {"instances": [{"b64": IMAGE}], "parameters": PLAN},
     "replace_credentials": {"headers": {"Authorization": "Bearer TOKEN"}},
     "begin_audit": {"model": MODEL, **PLAN},
     "add_image": {"image": IMAGE, "name": "cats/1.png", "expected": {"boxes": [[0, 0, 3, 3]]}},
 }
-FORMS = BODIES | {"add_model": {"id": "mine", "spec": {"preprocess": "imagenet"}}}
+FORMS = BODIES | {
+    "add_model": {"id": "mine", "spec": {"preprocess": "imagenet"}},
+    "add_version": {"spec": {"preprocess": "imagenet"}},
+}
 PARAMETERS = {
     "id": "3f2b8c1d9e6a4b7c8d0e1f2a3b4c5d6e",
     "name": "cats/1.png",

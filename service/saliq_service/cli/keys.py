@@ -52,20 +52,25 @@ def add(
     admin: Annotated[
         bool, Option("--admin", help="It may also change models, and cancel anyone's work.")
     ] = False,
+    read_only: Annotated[
+        bool,
+        Option(
+            "--read-only", help="It sees every key's explanations and audits, and changes nothing."
+        ),
+    ] = False,
     data_dir: DataDir = None,
 ) -> None:
     """Make a key, and print it once."""
     with _keys(context, data_dir) as keys:
-        print(keys.add(name, admin=admin))
+        print(keys.add(name, admin=admin, read_only=read_only))
 
 
 @app.command("list")
 def list_keys(context: Context, data_dir: DataDir = None) -> None:
-    """List the keys' names."""
+    """List the keys: name, role, and whether it is active."""
     with _keys(context, data_dir) as keys:
         for key in keys.all():
-            role, state = "admin" if key.admin else "user", "active" if key.sha256 else "revoked"
-            print(key.name, role, state, sep="\t")
+            print(key.name, key.role, "active" if key.sha256 else "revoked", sep="\t")
 
 
 @app.command()

@@ -18,7 +18,7 @@ from saliq_store.entries import ENDPOINT, Entry
 from saliq_store.models import MAIN
 from saliq_store.presence import Presence
 from saliq_store.rate_limit import SharedRateLimit
-from saliq_workers.catalogue import find_model
+from saliq_workers.catalogue import find_revision
 from saliq_workers.runner.model_cache import ModelCache
 
 
@@ -38,11 +38,11 @@ class Opener:
 
     @contextmanager
     def source_of(self, entry: Entry) -> Iterator[Source]:
-        request = entry.explanation.request
+        request, model = entry.explanation.request, None
         if request.model:
-            model = find_model(self.store, request.model)
-            if model is None or model.revision != entry.revision:
-                detail = f"{request.model!r} was deleted before its turn."
+            model = find_revision(self.store, request.model, entry.revision)
+            if model is None:
+                detail = f"{entry.explanation.model!r} was deleted before its turn."
                 raise SaliqError(Cause.UNKNOWN_MODEL, detail)
             spec = model.spec.checked()
             opened = (self.registered_url if spec.protocol else self.loaded)(entry.revision, spec)
@@ -53,7 +53,7 @@ class Opener:
             )
         with opened as source:
             # Trying a registered model again is not paid for by the request.
-            yield replace(source, probe_calls=0) if request.model else source
+            yield replace(source, probe_calls=0, registered=model) if model else source
 
     def registered_url(
         self, revision: str, spec: ModelSpec, *, new: bool = False

@@ -1,6 +1,7 @@
 """Naming the caller of each request, before any of its body is read."""
 
 import asyncio
+import re
 from dataclasses import dataclass
 from time import monotonic
 
@@ -9,6 +10,7 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from saliq_schemas.errors import Cause, SaliqError
+from saliq_schemas.keys import Role
 from saliq_schemas.limits import KEY_RATE
 from saliq_schemas.settings import Settings
 from saliq_service import problems
@@ -21,17 +23,28 @@ from saliq_store.keys import Keys
 OPEN_PATHS = "/", "/healthz", "/readyz", "/openapi.json", "/v1/signing-key"
 DOCS = "/docs"
 BURST_SECONDS = 2
+SIGNS_LINKS = re.compile(r"/v1/explanations/[^/]+/links")
+"""This is the one POST that changes nothing."""
 
 
 @dataclass(frozen=True)
 class Caller:
     name: str = ""
     """This is the key's name. Whoever gets in without a key sees every explanation."""
-    admin: bool = False
+    role: Role = "read-only"
     sha256: str | None = None
 
+    @property
+    def admin(self) -> bool:
+        return self.role == "admin"
+
+    @property
+    def visible_owner(self) -> str:
+        """Return the name of the one key whose work it sees, or nothing if it sees everyone's."""
+        return "" if self.role == "read-only" else self.name
+
     def sees(self, owner: str) -> bool:
-        return self.name in ("", owner)
+        return self.visible_owner in ("", owner)
 
 
 class Guard:
@@ -68,10 +81,14 @@ class Guard:
             return None
         if not self._settings.require_keys and "authorization" not in headers:
             self._count("", None)
-            return Caller(admin=True)
+            return Caller(role="admin")
         key = await self._keyring.holder(headers.get("authorization", ""))
         self._count(key.name, KEY_RATE)
-        return Caller(key.name, key.admin, key.sha256)
+        if key.read_only and not _only_reads(scope["method"], path):
+            raise SaliqError(
+                Cause.FORBIDDEN, "This key is read-only, so it cannot change anything."
+            )
+        return Caller(key.name, key.role, key.sha256)
 
     def _count(self, name: str, default: float | None) -> None:
         """Count a request against the caller's rate, and refuse one that is beyond it."""
@@ -84,3 +101,7 @@ class Guard:
                     f"The limit is {rate:g} requests a second. `Prefer: wait` saves polling.",
                 )
             self._booked[name] = booked + 1 / rate
+
+
+def _only_reads(method: str, path: str) -> bool:
+    return method == "GET" or (method == "POST" and SIGNS_LINKS.fullmatch(path) is not None)

@@ -39,8 +39,8 @@ def begin_audit(
     asked: AuditRequest, response: Response, service: Serving, caller: Calling
 ) -> Audit:
     """Begin an audit. Its images follow, one request each."""
-    _, revision, _ = intake.admit(service, ExplanationRequest(**asked.model_dump()))
-    audit = Audit(request=asked)
+    _, model, _ = intake.admit(service, ExplanationRequest(**asked.model_dump()))
+    audit, revision = Audit(request=asked), model.revision if model else ""
     service.store.audits.add(AuditEntry(audit=audit, owner=caller.name, revision=revision))
     response.headers["Location"] = f"{router.prefix}/{audit.id}"
     return audit
@@ -51,7 +51,7 @@ def list_audits(
     store: Stored, caller: Calling, skip: Annotated[int, Query(ge=0, le=10**9)] = 0
 ) -> list[Audit]:
     """List the audits, a hundred at a time and the newest first."""
-    return [entry.audit for entry in store.audits.newest(caller.name, skip, 100)]
+    return [entry.audit for entry in store.audits.newest(caller.visible_owner, skip, 100)]
 
 
 @router.get("/{id}")

@@ -18,7 +18,7 @@ from saliq_service.api.routes import Calling, Existing, Stored, in_turn, require
 from saliq_service.api.routes.views import PRIVATE, drawn
 from saliq_store import Store
 from saliq_store.models import MAIN
-from saliq_workers.catalogue import find_model
+from saliq_workers.catalogue import find_revision
 
 router = APIRouter(prefix="/v1", tags=["evidence"])
 
@@ -69,8 +69,8 @@ def _bundle(store: Store, explanation: Explanation, model: bool) -> Response:
 
 def _add_model(archive: ZipFile, store: Store, explanation: Explanation) -> None:
     entry = store.explanations.find(explanation.id)
-    model = find_model(store, explanation.request.model or "")
-    if not entry or not model or model.revision != entry.revision or model.url:
+    model = entry and find_revision(store, explanation.request.model or "", entry.revision)
+    if not model or model.url:
         raise SaliqError(Cause.CONFLICT, "Its model is behind a URL, or has been deleted.")
     if model.source == "built-in":
         store.queue.ask("store_built_in", model.id)

@@ -41,7 +41,7 @@ async def list_explanations(
     """List the explanations, the newest first. `next` leads to the following page."""
 
     def page() -> str:
-        items, position = store.explanations.page(caller.name, limit, before)
+        items, position = store.explanations.page(caller.visible_owner, limit, before)
         following = f"{router.prefix}?limit={limit}&before={position}" if position else None
         return ExplanationPage(items=items, next=following).model_dump_json()
 

@@ -21,7 +21,7 @@ from saliq_service.api.child_process import in_child_process
 from saliq_service.api.lanes import in_thread, while_connected
 from saliq_service.api.openapi import documented_body
 from saliq_service.api.routes import Calling, Serving, require_result
-from saliq_service.api.routes.models import get_model
+from saliq_service.api.routes.models import existing_model
 from saliq_service.api.routes.waiting import ended_within
 from saliq_service.api.service import Service
 from saliq_service.fields import JsonCount
@@ -44,7 +44,7 @@ async def kserve_explain(id: str, request: Request, service: Serving, caller: Ca
     with TemporaryDirectory(prefix="saliq-") as scratch:
         body = Path(scratch, "body")
         count = await _receive(request, body)
-        spec = (await run_in_threadpool(get_model, id, service.store)).spec
+        spec = (await run_in_threadpool(existing_model, service.store, id)).spec
         async with while_connected(request):
             plan, files = await _unpack(service, body, count, spec)
             queued = await _submit(service, caller.name, id, plan, files)

@@ -32,7 +32,7 @@ def signed_links(
     """Get links to the explanation's files that need no key, for a short time."""
     require_result(explanation)
     expiry = now().replace(microsecond=0) + timedelta(seconds=seconds + 1)
-    wanted = *explanation.files, "preview", "compare_to", "figure", "report"
+    wanted = *explanation.files, "thumbnail", "preview", "compare_to", "figure", "report"
     paths = {link: path for link, path in explanation.links.items() if link in wanted}
     signed = {
         link: links.signed(store.keys, p, int(expiry.timestamp()), caller.sha256)
