@@ -10,6 +10,7 @@ from saliq import planning
 from saliq.arrays import Pixels
 from saliq.measurement.batcher import Batcher
 from saliq.measurement.journal import Journal
+from saliq.measurement.leads import Leads, leads
 from saliq.measurement.measure import Measurement, Monitor, bind_target, measure
 from saliq.measurement.objective import Previewer
 from saliq.models.interface import BlackBox
@@ -73,6 +74,8 @@ class Source:
 
     A gate has none, because it keeps the original image's scores to itself.
     """
+    leads: Leads | None = None
+    """It gives a classifier's answers for whole images. A gate has none, for the same reason."""
 
     def identity(self, name: str) -> ModelIdentity:
         """`name` is what the request calls the model."""
@@ -93,12 +96,14 @@ class Source:
 
 def direct(box: BlackBox, spec: FullSpec, precision: Precision | None = None) -> Source:
     """Return the source that measures by calling this box."""
+    batcher = Batcher(box)
     return Source(
         spec,
-        partial(measure, box, spec, batcher=Batcher(box), precision=precision),
+        partial(measure, box, spec, batcher=batcher, precision=precision),
         precision=precision,
         device=box.device,
         bind_target=partial(bind_target, box, spec),
+        leads=partial(leads, batcher, spec) if spec.classifies else None,
     )
 
 
@@ -118,7 +123,7 @@ def remote(
     """
     # These bring in the HTTP client, which is slow to import and which only a URL needs.
     from saliq.measurement.gate_client import GateClient
-    from saliq.measurement.top_k import bind_top_k, measure_top_k
+    from saliq.measurement.top_k import bind_top_k, listed_leads, measure_top_k
     from saliq.models.remote import discovery
     from saliq.models.remote.boxes import TensorBox
     from saliq.models.remote.caller import Caller
@@ -144,7 +149,12 @@ def remote(
             def bind(image: Pixels, plan: Plan, journal: Journal, _: object) -> Target:
                 return bind_top_k(caller, full, image, plan, journal)
 
-            source = Source(full, partial(measure_top_k, caller, full), bind_target=bind)
+            source = Source(
+                full,
+                partial(measure_top_k, caller, full),
+                bind_target=bind,
+                leads=partial(listed_leads, caller, full),
+            )
         else:
             source = direct(TensorBox(caller, full), full)
         yield replace(source, probe_calls=probe_calls, url=endpoint.public_url)

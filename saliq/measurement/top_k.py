@@ -1,14 +1,17 @@
 """Measuring through an endpoint that lists classes by label, and perhaps only the top few."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from saliq.arrays import Pixels
+from saliq.arrays import Floats, Pixels
+from saliq.measurement.batcher import Batcher
 from saliq.measurement.journal import Journal
+from saliq.measurement.leads import as_trial
 from saliq.measurement.measure import Measurement, Monitor, measure
 from saliq.measurement.objective import Previewer
-from saliq.models.remote.boxes import ListingBox
+from saliq.models.remote.boxes import LeadBox, ListingBox
 from saliq.models.remote.caller import Caller
 from saliq.planning import calls
 from saliq.targets.classes import ClassTarget
@@ -96,6 +99,13 @@ def measure_top_k(
         top=[honest(each) for each in measured.top or [] if each.label in listed],
         notes=measured.notes + top_only_notes(spec),
     )
+
+
+def listed_leads(
+    caller: Caller, spec: FullSpec, images: Pixels, of: Prediction, waiting: Callable[[], object]
+) -> Floats:
+    """Do as `Leads`."""
+    return Batcher(LeadBox(caller, spec, of.label or "")).score(as_trial(images), waiting)
 
 
 def top_only_notes(spec: FullSpec) -> list[str]:

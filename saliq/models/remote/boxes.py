@@ -83,3 +83,21 @@ class ListingBox(_Remote):
         scores = as_scores(np.where(missing, bounds[:, None], scores), len(listings))
         odds = log_odds(scores, "multilabel-probabilities", reading_of(self._spec))
         return odds[:, -len(self._labels) :]  # A lone label is not the second of two classes.
+
+
+class LeadBox(_Remote):
+    """A listing endpoint that is asked how far one label is ahead of the others."""
+
+    def __init__(self, caller: Caller, spec: FullSpec, label: str) -> None:
+        super().__init__(caller, spec)
+        self._label = label
+
+    def __call__(self, images: Pixels, wanted: Wanted = None) -> Floats:
+        return np.array([self._lead(listing) for listing in self._caller.rows(images)])
+
+    def _lead(self, listing: dict[str, float]) -> float:
+        if self._spec.output.startswith("multilabel"):
+            to_beat = (self._spec.score_scale or 1) / 2
+        else:
+            to_beat = max((p for label, p in listing.items() if label != self._label), default=0)
+        return listing.get(self._label, 0) - to_beat
