@@ -1,0 +1,1 @@
+"""Whether saliq finds planted shortcuts: `python -m benchmarks.shortcuts --images FOLDER`."""
