@@ -55,7 +55,7 @@ def _one_of_many(target: Prediction, top: list[Prediction]) -> Said:
     elif others and others[0].probability is not None:
         said += f" Next came {quoted(others[0])}, with {percent(others[0].probability)}."
     if not titles.same_class(first, target):
-        said += f" You asked about {quoted(target)}, to which it gave {_chance(target)}."
+        said += f" The map is about {quoted(target)}, to which it gave {_chance(target)}."
     return headline, said
 
 

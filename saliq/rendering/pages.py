@@ -21,6 +21,7 @@ TEMPLATES.globals["policy"] = POLICY
 TEMPLATES.tests["explained_in"] = titles.is_explained
 TEMPLATES.filters["name"] = titles.name
 TEMPLATES.filters["percent"] = lambda share: "" if share is None else f"{share:.1%}"
+TEMPLATES.filters["chance"] = lambda share: "" if share is None else titles.percent(share)
 TEMPLATES.filters["figure"] = lambda value: "" if value is None else f"{value:.3f}"
 
 

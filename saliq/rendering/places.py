@@ -13,12 +13,13 @@ NINTHS = (
     ("on the left", "in the middle", "on the right"),
     ("at the bottom left", "at the bottom", "at the bottom right"),
 )
+MIDDLE = NINTHS[1][1]
 STEPS, REACH = 24, 12
 """The image is cut into this many steps a side, and a place is at most this many steps across."""
 MOST, A_GOOD_PART = 2 / 3, 1 / 5
 """The places that are named hold this share of the weight together, and each one that share."""
-EDGE = 3
-"""The edges are this many steps wide."""
+EDGE, MARGIN = 3, 4
+"""The edges are this many steps wide, and a wide middle leaves this many on each side."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,9 @@ class Frame:
             place, share = _take_fullest(left)
             if share >= A_GOOD_PART:
                 places[place] = places.get(place, 0) + share
+        around = steps[MARGIN:-MARGIN, MARGIN:-MARGIN].sum() >= 1 - A_GOOD_PART
+        if around and 0 < places.get(MIDDLE, 0) < MOST:
+            return "in and around the middle"
         if sum(places.values()) >= MOST:
             return " and ".join(places)
         if steps[EDGE:-EDGE, EDGE:-EDGE].sum() <= A_GOOD_PART:

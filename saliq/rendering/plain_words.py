@@ -86,7 +86,7 @@ def _directions(kind: MapKind, result: Result) -> list[tuple[str, str]]:
 
 def _where(weight: Floats, frame: Frame) -> str:
     place = frame.place_of(weight)
-    return f"lie mainly {place}" if place else "are spread over the image"
+    return f"lie mainly {place}" if place else "are spread over several places"
 
 
 def _against_the_box(inside: float) -> str:

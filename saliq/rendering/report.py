@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,9 +12,14 @@ from saliq.checks import expected_region, trust
 from saliq.records import signing
 from saliq.rendering import colours, legends, pictures, titles, views
 from saliq.rendering.pages import SIDE, TEMPLATES, inline
+from saliq.rendering.plain_words import plain_words
 from saliq_schemas.evaluations import AllCurves
 from saliq_schemas.records import Provenance
-from saliq_schemas.tasks import QUANTITIES
+
+
+class Picture(NamedTuple):
+    title: str
+    url: str
 
 
 def render(read: stored_maps.Read) -> bytes:
@@ -30,30 +35,29 @@ def render(read: stored_maps.Read) -> bytes:
     def over_the_image(values: Floats) -> str:
         return inline(pictures.overlay(image, result.region, values, kind, scale, SIDE, result))
 
-    figures = {"The image": inline(pictures.resized(image, SIDE))}
+    others = [Picture("The image", inline(pictures.resized(image, SIDE)))]
     if second:
-        figures["The image that it was compared to"] = inline(pictures.resized(second, SIDE))
-    figures["The map"] = over_the_image(saliency)
+        url = inline(pictures.resized(second, SIDE))
+        others.append(Picture("The image that it was compared to", url))
     if result.trust and result.trust.above_error_bars is not None:
-        certain = views.clear_part(read, facts, saliency)
-        figures["Only the cells above their error bars"] = over_the_image(certain)
+        url = over_the_image(views.clear_part(read, facts, saliency))
+        others.append(Picture("The map without what could be noise", url))
     if "perturbed.png" in digests:
-        figures["The model's input under the mask"] = inline(read("perturbed.png"))
+        others.append(Picture("The model's input under the mask", inline(read("perturbed.png"))))
     explained = titles.EXPLAINED[result.task]
     curves = result.evaluation.curves if result.evaluation else None
     page = TEMPLATES.get_template("explanation.html").render(
         facts=facts,
         result=result,
-        figures=figures,
+        words=plain_words(facts, saliency),
+        map=over_the_image(saliency),
+        pictures=others,
         legend=legends.legend(saliency, kind, facts.plan, result),
         verdict=titles.verdict(result),
         trust=trust.stored_summary(result),
         outside=expected_region.of_record(facts, read),
         kind=kind,
-        subject=titles.subject(result),
-        quantity=QUANTITIES[result.task],
         explained=explained,
-        missed=titles.is_missed(result),
         charts=_charts(curves, explained) if curves else [],
         strip=inline(read("sanity.png"), 1400) if result.sanity else None,
         digests=digests,
@@ -68,7 +72,7 @@ def _charts(curves: AllCurves, quantity: str) -> list[dict[str, Any]]:
     ours, random, shares = curves.map, curves.random, curves.area_shares
     top, change = (
         float(quantity != "value"),
-        "log-odds" if ours.log_odds else f"change in {quantity}",
+        "change in log-odds" if ours.log_odds else f"change in {quantity}",
     )
     charts = [
         _chart(f"Deletion: {quantity}", shares, ours.deletion, random.deletion, top),

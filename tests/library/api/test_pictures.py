@@ -155,7 +155,8 @@ def test_a_contrast_names_both_classes_and_both_probabilities(tmp_path):
     assert title in str(done)
     assert title in done._repr_html_()
     report = (done.save(tmp_path) / "report.html").read_text()
-    assert f"<h1>Why “cat” ({cat:.1%}) and not “dog” ({dog:.1%})?</h1>" in report
+    assert f"It gave “cat” a probability of {cat:.1%}." in report
+    assert f"The map sets “cat” against “dog” ({dog:.1%})." in report
     for prediction in (done.target, done.contrast):
         for field, other in (("label", "w" * 5000), ("probability", 0.123), ("probability", None)):
             before = plotted(done)

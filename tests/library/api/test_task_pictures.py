@@ -74,7 +74,7 @@ def test_a_missed_object_is_not_called_a_detection_and_labels_stay_text(tmp_path
     made = DETECTION.explain(model, target=0, **QUICK)
     page, _ = report(made, tmp_path)
     assert str(made).startswith("<i>leaf: not detected\n")
-    assert "<h1>Why was no “&lt;i&gt;leaf” detected here?</h1>" in page
+    assert "<h1>The model found no “&lt;i&gt;leaf” in the box</h1>" in page
     assert page.count("&lt;script&gt;berry") == 2
     assert not re.search(r"<i>|<script>|\(explained\)", page + made._repr_html_())
 
