@@ -18,8 +18,7 @@ from fastapi import FastAPI
 from benchmarks.speed import PHOTO, timed
 from saliq_schemas.limits import MAX_IMAGE_BODY_BYTES
 from saliq_service import http_server
-from saliq_store.entries import record_key
-from saliq_store.explanations import index_key, position
+from saliq_store.entries import index_key, position, record_key
 from tests.support import faults, toys
 from tests.support.cluster import Cluster
 from tests.support.processes import free_port, running, until

@@ -1,11 +1,12 @@
 """`saliq.Client`"""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from datetime import date, datetime
 from typing import TYPE_CHECKING, Any, Self
 
-from saliq.api.arguments import SpecLike
+from saliq.api.arguments import SpecLike, parse
 from saliq.api.explanation import Explanation
 from saliq.api.images import ImageLike
 from saliq.client import explanations
@@ -19,7 +20,9 @@ from saliq.previews import Preview, require_function
 from saliq.progress import Progress, reporting
 from saliq_schemas.errors import SaliqError
 from saliq_schemas.explanations import Explanation as State
-from saliq_schemas.explanations import ExplanationPage
+from saliq_schemas.explanations import ExplanationPage, Status
+from saliq_schemas.filters import Filters
+from saliq_schemas.keys import Me
 
 if TYPE_CHECKING:
     from saliq.audits.result import Audit
@@ -46,8 +49,8 @@ class Client:
     Attributes
     ----------
     models
-        It has ``list()``, ``get(id)``, ``add(id, source)``, ``replace_credentials(id)`` and
-        ``delete(id)``.
+        It has ``list()``, ``get(id)``, ``add(id, source)``, ``add_version(id, source)``,
+        ``versions(id)``, ``replace_credentials(id)`` and ``delete(id)``.
     audits
         It has ``list()``, ``get(id)`` and ``erase(id)``.
     admin
@@ -88,7 +91,8 @@ class Client:
             An array has the shape (height, width) or (height, width, channels), and holds uint8,
             or floats in 0..1.
         model : str
-            The id of one of the service's models, or a prediction URL that the service may call.
+            The id of one of the service's models, ``"ID@N"`` for its version N rather than the
+            newest, or a prediction URL that the service may call.
         spec : dict, optional
             A prediction URL's spec. Its fields may also be given as keywords.
         progress : bool or callable, optional
@@ -100,7 +104,7 @@ class Client:
             For 24 hours, the same call with the same key gets the first one's explanation. By
             default each call has a new key, under which its own retries are made.
         **fields
-            The keywords of `saliq.explain`, such as ``method``, ``target`` and ``budget``, and also
+            The keywords of `saliq.explain`, such as ``target``, ``name`` and ``metadata``, and also
             ``priority`` and ``webhook``.
 
         Returns
@@ -191,11 +195,51 @@ class Client:
         """Return the explanation's present ``status`` and ``progress``, without its arrays."""
         return self._connection.read(State, "GET", path_of("explanations", id))
 
-    def list(self) -> Iterator[State]:
-        """Yield your explanations as `status` gives them, the newest first."""
-        query = {"limit": str(PAGE)}
-        for page in linked_pages(self._connection, ExplanationPage, "/v1/explanations", query):
-            yield from page.items
+    def list(
+        self,
+        *,
+        name: str | None = None,
+        model: str | None = None,
+        status: Status | None = None,
+        label: str | None = None,
+        metadata: Mapping[str, str] | None = None,
+        since: datetime | date | str | None = None,
+        until: datetime | date | str | None = None,
+    ) -> Iterator[State]:
+        """Yield the explanations that pass all the filters, the newest first.
+
+        Each is as `status` gives it. They are your key's own, or everyone's for a read-only key.
+
+        Parameters
+        ----------
+        name : str, optional
+            A part of the name, in any letter case.
+        model : str, optional
+            A model's id for all its versions, ``"ID@N"`` for one of them, or a prediction URL.
+        status : str, optional
+            "queued", "running", "succeeded", "failed" or "canceled".
+        label : str, optional
+            The label of the class that was explained, or one of its synonyms, in any letter case.
+        metadata : dict of str, optional
+            Each of these keys must have exactly this value.
+        since, until : datetime, date or ISO 8601 text, optional
+            It was submitted at ``since`` or later, and before ``until``. A time that names no
+            zone is in UTC.
+
+        Examples
+        --------
+        >>> [each.name for each in client.list(model="mine@2", metadata={"batch": "2041"})]
+        ['photo.jpg']
+        """
+        given = {"name": name, "model": model, "status": status, "label": label}
+        filters = parse(Filters, given | {"metadata": metadata, "since": since, "until": until})
+        query = filters.as_query() | {"limit": str(PAGE)}
+        pages = linked_pages(self._connection, ExplanationPage, "/v1/explanations", query)
+        return (each for page in pages for each in page.items)
+
+    def me(self) -> Me:
+        """Return your key's ``name`` and ``role``, and what it may do."""
+        return self._connection.read(Me, "GET", "/v1/me")
 
     def cancel(self, id: str | HasId) -> State:
         """Stop an explanation. One that has succeeded or failed raises `saliq.Conflict`."""
@@ -203,7 +247,7 @@ class Client:
         return self._connection.read(State, "POST", path, repeatable=True)
 
     def erase(self, id: str | HasId) -> None:
-        """Stop an explanation, and erase its record, its image and its results from the service."""
+        """Stop an explanation, and erase it from the service with its name and all its files."""
         self._connection.call("DELETE", path_of("explanations", id))
 
     def audit(

@@ -2,7 +2,9 @@
 
 import json
 import os
+from collections.abc import Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,12 +22,16 @@ class Models:
         self._connection = connection
 
     def list(self) -> list[ModelSummary]:
-        """Return the built-in and the registered models, each with its ``id`` and ``source``."""
+        """Return the newest version of each model, with its ``id``, ``version`` and ``source``."""
         return self._connection.read(ModelList, "GET", "/v1/models").items
 
     def get(self, id: str) -> Model:
-        """Return the model with this id, with its completed ``spec``."""
+        """Return an id's newest version, or the one that ``"ID@N"`` names, with its ``spec``."""
         return self._connection.read(Model, "GET", path_of("models", id))
+
+    def versions(self, id: str) -> Sequence[ModelSummary]:
+        """Return the versions of the model with this id, the newest first."""
+        return self._connection.read(ModelList, "GET", f"{path_of('models', id)}/versions").items
 
     def add(
         self, id: str, source: str | os.PathLike[str], spec: SpecLike = None, **fields: Any
@@ -51,13 +57,34 @@ class Models:
         >>> client.models.add("mine", "mine.onnx", preprocess="imagenet").spec.size
         (224, 224)
         """
-        stated = parse_spec(spec, fields)
+        return self._register("POST", "/v1/models", id, source, parse_spec(spec, fields))
+
+    def add_version(
+        self, id: str, source: str | os.PathLike[str], spec: SpecLike = None, **fields: Any
+    ) -> Model:
+        """Register the next version of a model. The parameters are those of `add`.
+
+        From now on the bare id means this version. The earlier ones stay as ``"ID@N"``, and queued
+        explanations keep the version that they were given. No part of an earlier spec is taken
+        over. An id that the service does not have is added.
+
+        Examples
+        --------
+        >>> client.models.add_version("mine", "retrained.onnx", preprocess="imagenet").version
+        2
+        """
+        return self._register("PUT", path_of("models", id), id, source, parse_spec(spec, fields))
+
+    def _register(
+        self, method: str, path: str, id: str, source: str | os.PathLike[str], stated: ModelSpec
+    ) -> Model:
+        send = partial(self._connection.read, Model, method, path, reply_seconds=SLOW_REPLY_SECONDS)
         parse(ModelUpload, {"id": id})  # A wrong id is refused before a long upload.
         if not isinstance(source, str | os.PathLike):
             raise _not_for_a_service(source)
         if isinstance(source, str) and "://" in source:
             where = {"url": source} if is_url(source) else {"hub": source.removeprefix(HUB)}
-            return self._register(json={"id": id, "spec": spec_json(stated)} | where)
+            return send(json={"id": id, "spec": spec_json(stated)} | where)
         from saliq.models.files.folders import ModelFolder  # Only an upload needs onnx.
 
         if not Path(source).exists():
@@ -69,7 +96,7 @@ class Models:
         with ExitStack() as stack:
             parts = [("file", (n, stack.enter_context(p.open("rb")))) for n, p in paths.items()]
             form = {"id": id, "spec": json.dumps(spec_json(stated))}
-            return self._register(data=form, files=parts)
+            return send(data=form, files=parts)
 
     def replace_credentials(
         self, id: str, *, url: str | None = None, headers: dict[str, str] | None = None
@@ -96,13 +123,8 @@ class Models:
         )
 
     def delete(self, id: str) -> None:
-        """Delete the model with this id. Its finished explanations stay."""
+        """Delete all versions of an id, or the one in ``"ID@N"``. Finished explanations stay."""
         self._connection.call("DELETE", path_of("models", id))
-
-    def _register(self, **body: Any) -> Model:
-        return self._connection.read(
-            Model, "POST", "/v1/models", reply_seconds=SLOW_REPLY_SECONDS, **body
-        )
 
 
 def spec_json(spec: ModelSpec) -> dict[str, Any]:

@@ -23,7 +23,7 @@ def linked_pages(
         yield (page := connection.read(schema, "GET", path, params=query))
         if not page.next:
             return
-        query = dict(parse_qsl(urlsplit(page.next).query))
+        query = dict(parse_qsl(urlsplit(page.next).query, keep_blank_values=True))
 
 
 def numbered_pages(

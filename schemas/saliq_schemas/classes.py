@@ -1,9 +1,9 @@
 """Finding the class that a user named."""
 
 from difflib import get_close_matches
-from unicodedata import normalize
 
 from saliq_schemas.errors import Cause, SaliqError
+from saliq_schemas.text import folded
 
 
 def class_index(name: int | str, labels: list[str] | None, classes: int) -> int:
@@ -30,25 +30,21 @@ def class_index(name: int | str, labels: list[str] | None, classes: int) -> int:
     return name
 
 
-def _plain(text: str) -> str:
-    return normalize("NFKC", text).strip().casefold()
-
-
-def _synonyms(label: str) -> list[str]:
-    return [_plain(part) for part in (label, *label.split(","))]
+def synonyms(label: str) -> list[str]:
+    return [folded(part) for part in (label, *label.split(","))]
 
 
 def matching_labels(name: str, labels: list[str]) -> list[int]:
     """Return the indices of the exact matches, or else of those that differ only in spelling."""
     exact = [index for index, label in enumerate(labels) if label == name]
-    loose = _plain(name)
-    return exact or [index for index, label in enumerate(labels) if loose in _synonyms(label)]
+    loose = folded(name)
+    return exact or [index for index, label in enumerate(labels) if loose in synonyms(label)]
 
 
 def _no_label(name: str, labels: list[str] | None) -> str:
     if not labels:
         return f"The model has no labels, so {name!r} is unknown: give a class index."
-    known = {synonym for label in labels for synonym in _synonyms(label)}
+    known = {synonym for label in labels for synonym in synonyms(label)}
     close = get_close_matches(name[:200].casefold(), sorted(known))
     hint = f" Close labels: {', '.join(map(repr, close))}." if close else ""
     return f"The model has no class {name[:200]!r}: give one of its labels or an index.{hint}"

@@ -3,6 +3,7 @@
 import json
 from base64 import urlsafe_b64decode
 from typing import Any
+from unicodedata import normalize
 
 from charset_normalizer import from_bytes
 from pydantic_core import from_json
@@ -15,6 +16,11 @@ ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 def as_text(file: bytes) -> str:
     """Decode a file. The result is empty if it is not text."""
     return str(from_bytes(file, cp_isolation=ENCODINGS).best() or "")
+
+
+def folded(text: str) -> str:
+    """Return the text as it is compared: without its letter case, or how its accents were saved."""
+    return normalize("NFKC", text).strip().casefold()
 
 
 def from_base64(text: Any, name: str) -> bytes:

@@ -13,6 +13,8 @@ from saliq_store.installation import Installation
 from saliq_store.journals import Journals
 from saliq_store.keys import Keys
 from saliq_store.lifecycle import Lifecycle
+from saliq_store.listing import Listing
+from saliq_store.migration import Migration
 from saliq_store.models import Models
 from saliq_store.orphans import Orphans
 from saliq_store.previews import Previews
@@ -45,6 +47,8 @@ class Store:
         self.lifecycle = Lifecycle(*parts, self.explanations)
         self.changes = Changes(settings.redis_url)
         self.models = Models(self.redis, self.blobs, self.orphans)
+        self.migration = Migration(self.redis, self.explanations.search_index, self.models)
+        self.listing = Listing(self.redis, self.explanations.search_index, self.migration)
         self.keys = Keys(self.redis)
         self.signing_keys = SigningKeys(self.redis, self.blobs)
         self.audits = Audits(self.redis)

@@ -1,11 +1,9 @@
 """Submitting, finding and erasing explanations. Each has a folder of files that is its alone."""
 
 import logging
-from bisect import bisect
 from contextlib import suppress
 from dataclasses import replace
 from hashlib import sha256
-from itertools import accumulate
 from typing import Any, NamedTuple, cast
 
 from redis import Redis
@@ -17,25 +15,15 @@ from saliq_schemas.limits import IDEMPOTENCY_SECONDS
 from saliq_store.backlog import Backlog, unfinished_key
 from saliq_store.blobs import Blobs
 from saliq_store.deadlines import Deadlines
-from saliq_store.entries import Entry, folder, preview_key, record_key
+from saliq_store.entries import Entry, folder, index_key, position, preview_key, record_key
 from saliq_store.erasures import note_erasure
 from saliq_store.journals import Journals
 from saliq_store.orphans import Orphans
 from saliq_store.outbox import Outbox
+from saliq_store.search_index import SearchIndex
+from saliq_store.terms import Terms
 
 log = logging.getLogger(__name__)
-
-PAGE_BYTES = 4 * 2**20
-
-
-def index_key(owner: str | None = None) -> str:
-    """Name the index of one key's explanations, or of all."""
-    return f"saliq:explanations:{owner}" if owner else "saliq:explanations"
-
-
-def position(explanation: Explanation) -> str:
-    """Return the explanation's entry in an index, where entries sort by time."""
-    return f"{explanation.created_at:%Y%m%d%H%M%S%f}-{explanation.id}"
 
 
 class Idempotency(NamedTuple):
@@ -56,6 +44,7 @@ class Explanations:
         self._backlog, self._journals = backlog, journals
         self.ended = Deadlines(redis, "saliq:ended")
         self.outbox = Outbox(redis)
+        self.search_index = SearchIndex(redis)
 
     def submit(
         self, entry: Entry, files: dict[str, bytes], once: Idempotency | None = None
@@ -74,6 +63,7 @@ class Explanations:
                 pipe.hset(record_key(entry.id), mapping=entry.fields())
                 for index in {index_key(), index_key(entry.owner)}:
                     pipe.zadd(index, {position(entry.explanation): 0})
+                self.search_index.add(pipe, position(entry.explanation), Terms.of(entry))
                 if once:
                     pipe.set(once.redis_key, f"{entry.id} {once.fingerprint}", IDEMPOTENCY_SECONDS)
                 self._backlog.add(pipe, entry)
@@ -104,26 +94,6 @@ class Explanations:
     def find(self, explanation_id: str) -> Entry | None:
         return Entry.read(self._redis.hgetall(record_key(explanation_id)))
 
-    def page(
-        self, owner: str | None, limit: int, before: str | None
-    ) -> tuple[list[Explanation], str | None]:
-        """Return the newest explanations before a position, and the position to go on from.
-
-        A page of large records is cut short.
-        """
-        start, index = f"({before}" if before else "+", index_key(owner)
-        places = cast(list[bytes], self._redis.zrevrangebylex(index, start, "-", 0, limit + 1))
-        keys = [record_key(place.decode().partition("-")[2]) for place in places[:limit]]
-        with self._redis.pipeline() as pipe:
-            for key in keys:
-                pipe.hstrlen(key, "record")
-            limit = max(1, bisect(list(accumulate(pipe.execute())), PAGE_BYTES))
-            for key in keys[:limit]:
-                pipe.hgetall(key)
-            found = [entry.explanation for entry in map(Entry.read, pipe.execute()) if entry]
-        following = places[limit - 1].decode() if len(places) > limit else None
-        return found, following
-
     def unfinished(self, owner: str, status: Status | None = None) -> set[str]:
         """Return the ids of a key's unfinished explanations: all, or the queued or the running."""
         stored = cast(set[bytes], self._redis.smembers(unfinished_key(owner)))
@@ -150,6 +120,7 @@ class Explanations:
                     pipe.delete(entry.idempotency)
                 for index in {index_key(), index_key(entry.owner)}:
                     pipe.zrem(index, position(entry.explanation))
+                self.search_index.remove(pipe, position(entry.explanation), Terms.of(entry))
                 self.ended.remove(entry.id, pipe)
                 self._backlog.remove(pipe, entry)
                 self._journals.delete(pipe, entry.id)

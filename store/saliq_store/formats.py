@@ -7,7 +7,8 @@ from pydantic import BaseModel
 
 from saliq_schemas.errors import Cause, SaliqError
 
-FORMAT = 1
+FORMAT = 2
+"""Format 2 adds names, metadata, model versions, read-only keys and the search index."""
 
 Record = TypeVar("Record", bound=BaseModel)
 

@@ -27,10 +27,20 @@ from saliq_schemas.explanations import (
 from saliq_store import metrics
 from saliq_store.backlog import Backlog
 from saliq_store.blobs import Blobs
-from saliq_store.entries import ENDPOINT, WEBHOOK, Entry, Lease, folder, preview_key, record_key
+from saliq_store.entries import (
+    ENDPOINT,
+    WEBHOOK,
+    Entry,
+    Lease,
+    folder,
+    position,
+    preview_key,
+    record_key,
+)
 from saliq_store.explanations import Explanations
 from saliq_store.journals import Journals
 from saliq_store.orphans import Orphans
+from saliq_store.terms import Terms
 
 log = logging.getLogger(__name__)
 
@@ -201,6 +211,8 @@ class Lifecycle:
                 return None
             changed = step(pipe, entry)
             pipe.hset(key, mapping=changed.fields())
+            terms = Terms.of(entry), Terms.of(changed)
+            self._explanations.search_index.change(pipe, position(entry.explanation), *terms)
             pipe.publish(key, "")
             return changed
 

@@ -26,7 +26,8 @@ MAIN = "model"
 def id_taken(model_id: str) -> SaliqError:
     return SaliqError(
         Cause.CONFLICT,
-        f"id: there already is a model {model_id!r}. Choose another id, or add a version.",
+        f"id: there already is a model {model_id!r}. Choose another id, or add a new "
+        "version of that model.",
     )
 
 

@@ -236,3 +236,46 @@ def test_on_loopback_only_the_user_gets_in_without_a_key(api, headers, status):
 def test_every_origin_cannot_be_allowed_without_keys(store_env):
     refused = saliq("api", "--port", 0, env=store_env | {"SALIQ_CORS_ORIGINS": "*"})
     assert "every site" in refused.stderr
+
+
+def test_a_read_only_key_sees_all_the_evidence_and_changes_nothing(admin):
+    owner = holding(admin, keys(admin, "add", "radiologist"))
+    reviewer = holding(admin, keys(admin, "add", "reviewer", "--read-only"))
+    assert "reviewer\tread-only\tactive" in keys(admin, "list")
+    with owner, reviewer:
+        audit = owner.post("/v1/audits", json={"model": admin.planted, "budget": 100}).json()
+        path = f"/v1/audits/{audit['id']}"
+        image = owner.post(f"{path}/images", data={"name": "a"}, files={"image": toys.photo()})
+        owner.poll(image.json(), wait=60)
+        done = owner.explain(admin.planted, name="for review", budget=100)
+        assert done["key"] == "radiologist"
+        assert reviewer.get("/v1/explanations?name=review").json()["items"] == [done]
+        assert admin.get("/v1/explanations?name=review").json()["items"] == []
+        assert audit["id"] in [each["id"] for each in reviewer.get("/v1/audits").json()]
+        links = [link for name, link in done["links"].items() if name != "cancel"]
+        for link in (*links, path, f"{path}/manifest"):
+            assert reviewer.get(link).status_code == 200, link
+        signed = reviewer.post(done["links"]["self"] + "/links").json()["links"]
+        assert httpx2.get(admin.url + signed["thumbnail"]).status_code == 200
+        assert_problem(reviewer.get(done["links"]["bundle"] + "?model=true"), 403, "forbidden")
+        ids = {"explanations": done["id"], "audits": audit["id"], "models": admin.planted}
+        for route, operations in admin.get("/openapi.json").json()["paths"].items():
+            for method in operations.keys() - {"get"} - ({"post"} if "links" in route else set()):
+                target = route.format(id=ids.get(route.split("/")[2], "x"), name="x")
+                assert_problem(reviewer.request(method, target), 403, "forbidden", "read-only")
+        assert owner.poll(done) == done
+
+
+def test_a_key_learns_who_it_is(admin, api):
+    def me(client):
+        return tuple(client.get("/v1/me").json().values())
+
+    assert me(api) == (None, "admin", True, True, True)
+    assert me(admin) == ("admin", "admin", True, True, False)
+    with holding(admin, keys(admin, "add", "plain")) as client:
+        assert me(client) == ("plain", "user", True, False, False)
+    keys(admin, "add", "reader", "--read-only")
+    with holding(admin, keys(admin, "rotate", "reader")) as client:
+        assert me(client) == ("reader", "read-only", False, False, True)
+    both = saliq("keys", "add", "both", "--admin", "--read-only", "--data-dir", admin.folder)
+    assert "not both" in both.stderr

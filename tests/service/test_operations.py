@@ -58,7 +58,7 @@ def test_an_erased_record_leaves_the_redis_log(cluster):
 
     api = cluster.up_with_api_here()
     model = api.model(labels=["nothing", "kyphosis", "other"])
-    done = api.explain(model)
+    done = api.explain(model, name="kyphosis.png", metadata={"kyphosis": "kyphosis"})
     cluster.kill("worker-0")  # So that one rewrite follows both erasures.
     api.delete(f"/v1/models/{model}")
     api.delete(done["links"]["self"])

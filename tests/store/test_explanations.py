@@ -77,15 +77,6 @@ def test_a_blob_that_would_eat_the_reserve_is_refused(store, submit, tmp_path):
     assert not store.redis.keys("*")
 
 
-def test_pages_are_stable_while_entries_come_and_go(store, submit):
-    old = [submit() for _ in range(5)]
-    first, position = store.explanations.page(None, 2, None)
-    submit()
-    store.explanations.erase(first[-1].id)
-    rest, end = store.explanations.page(None, 3, position)
-    assert (first + rest, end) == (old[::-1], None)
-
-
 def test_lost_workers_fail_an_explanation_only_while_it_gets_no_further(store, submit):
     submit()
     statuses = []

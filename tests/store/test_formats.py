@@ -2,16 +2,22 @@
 
 import json
 from base64 import b64decode
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest.mock import patch
 from zipfile import ZipFile
 
 import numpy as np
 import pytest
+from redis import RedisError
+from redis.client import Pipeline
 
 from saliq.records import signing
 from saliq_schemas.errors import SaliqError
-from saliq_store import formats
-from saliq_store.entries import record_key
+from saliq_schemas.filters import Filters
+from saliq_store import formats, migration
+from saliq_store.entries import index_key, record_key
+from saliq_store.search_index import SLOTS
 from tests.support import toys
 from tests.support.processes import until
 
@@ -34,7 +40,7 @@ def within(old, new):
     return old == new
 
 
-@pytest.mark.parametrize("version", range(1, formats.FORMAT + 1))
+@pytest.mark.parametrize("version", range(1, formats.FORMAT))
 def test_a_stored_installation_opens_whole_and_its_queued_work_goes_on(cluster, version):
     api = cluster.up(workers=0, SALIQ_REQUIRE_KEYS="true")
     then = restore(version, cluster.store.redis, cluster.folder)
@@ -46,11 +52,105 @@ def test_a_stored_installation_opens_whole_and_its_queued_work_goes_on(cluster, 
     assert [each["status"] for each in listed] == ["queued", "succeeded", "failed", "succeeded"]
     assert all(api.get(link).is_success for link in listed[3]["links"].values() if "." in link)
     assert toys.inside(toys.peak(api.array(listed[3])))
+    assert_filters_find(api, listed)
     (audit,) = api.get("/v1/audits").json()
     for path in (listed[3]["links"]["record"], f"/v1/audits/{audit['id']}/manifest"):
         assert signing.verify(api.get(path).content, api.get("/v1/signing-key").content).subject
     cluster.start("worker-0")
     assert np.ptp(api.array(api.poll(listed[0], wait=60))) > 0
+
+
+def assert_filters_find(api, listed):
+    def found(**filters):
+        return [each["id"] for each in api.get("/v1/explanations", params=filters).json()["items"]]
+
+    for each in listed:
+        assert api.get(each["links"]["thumbnail"]).headers["content-type"] == "image/jpeg"
+        named = each["request"]["model"] or each["request"]["url"]
+        filters = {"model": named, "status": each["status"], "since": each["created_at"]}
+        if each["result"]:
+            target = each["result"]["target"]
+            filters["label"] = target["label"] or target["index"]
+        assert each["id"] in found(**filters)
+    model = listed[3]["request"]["model"]
+    assert api.get(f"/v1/models/{model}").json()["version"] == 1
+    assert found(model=f"{model}@1") == found(model=model)
+    assert api.poll(listed[3])["model"] == f"{model}@1"
+
+
+@pytest.fixture
+def unmigrated(store, tmp_path, monkeypatch):
+    """The store of format 1, whose migration takes a step for each explanation."""
+    monkeypatch.setattr(migration, "STEP", 1)
+    restore(1, store.redis, tmp_path)
+    return store
+
+
+def by_status(store):
+    statuses = "queued", "succeeded", "failed", "canceled"
+    return [len(store.listing.page("", Filters(status=each), 50)[0]) for each in statuses]
+
+
+def test_a_filter_never_answers_from_half_an_index(unmigrated, monkeypatch):
+    monkeypatch.setattr(migration, "PATIENCE_SECONDS", 0)
+    for left in (4, 3, 2, 1):
+        with pytest.raises(SaliqError, match=f"{left} explanations to go"):
+            by_status(unmigrated)
+        assert len(unmigrated.listing.page("", Filters(), 50)[0]) == 4
+        unmigrated.migration.step()
+    assert by_status(unmigrated) == [1, 2, 1, 0]
+
+
+@pytest.mark.parametrize("written", [False, True], ids=["before its write", "after its write"])
+def test_a_migration_that_is_cut_off_goes_on(unmigrated, written):
+    execute = Pipeline.execute
+
+    def cut_off(pipe):
+        if not pipe.explicit_transaction:
+            return execute(pipe)
+        if written:
+            execute(pipe)
+        raise RedisError
+
+    unmigrated.migration.step()
+    with patch.object(Pipeline, "execute", cut_off), pytest.raises(RedisError):
+        unmigrated.migration.step()
+    assert unmigrated.migration.left() == 3 - written
+    assert by_status(unmigrated) == [1, 2, 1, 0]
+
+
+def test_several_connections_migrate_at_once(unmigrated):
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(by_status, [unmigrated] * 4)) == [[1, 2, 1, 0]] * 4
+    assert sorted(unmigrated.redis.hvals(SLOTS)) == [b"0", b"1", b"2", b"3"]
+
+
+@pytest.mark.parametrize("erased", [False, True], ids=["canceled", "erased"])
+def test_a_change_in_the_middle_of_a_step_is_not_undone(unmigrated, monkeypatch, erased):
+    (queued,), _ = unmigrated.listing.page("", Filters(), 1)
+    change = unmigrated.explanations.erase if erased else unmigrated.lifecycle.cancel
+    versions = unmigrated.models.versions
+    monkeypatch.setattr(
+        unmigrated.models, "versions", lambda id: (change(queued.id), versions(id))[1]
+    )
+    assert by_status(unmigrated) == [0, 2, 1, 0 if erased else 1]
+
+
+def test_a_lost_and_a_damaged_record_hold_up_no_filter(unmigrated):
+    queued, _, failed, _ = unmigrated.listing.page("", Filters(), 50)[0]
+    unmigrated.redis.delete(record_key(queued.id))
+    unmigrated.redis.hset(record_key(failed.id), "record", "{")
+    assert by_status(unmigrated) == [0, 2, 0, 0]
+    assert unmigrated.redis.zcard(index_key()) == 3
+
+
+def test_an_explanation_whose_model_was_replaced_claims_no_version(unmigrated):
+    oldest = unmigrated.listing.page("", Filters(), 50)[0][-1]
+    model = unmigrated.models.get(oldest.request.model)
+    replaced = model.model_copy(update={"revision": "0" * 32})
+    unmigrated.redis.hset("saliq:models", model.id, formats.dump(replaced))
+    found = unmigrated.listing.page("", Filters(model=model.id), 50)[0][-1]
+    assert (found.id, found.model_version) == (oldest.id, None)
 
 
 def test_a_newer_format_is_refused_by_name(store):

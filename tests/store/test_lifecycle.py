@@ -15,6 +15,7 @@ from hypothesis.stateful import (
 
 from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.explanations import Explanation, ExplanationRequest, Result
+from saliq_schemas.filters import Filters
 from saliq_schemas.previews import PreviewGrid
 from saliq_store.entries import Entry, Lease, preview_key
 from tests.support.leases import claim
@@ -123,7 +124,7 @@ class Lifecycle(RuleBasedStateMachine):
     @invariant()
     def every_job_is_waiting_or_leased_or_ended_with_its_webhook_due(self):
         store, jobs = self.store, self.jobs.values()
-        stored, _ = store.explanations.page("key", 500, None)
+        stored, _ = store.listing.page("key", Filters(), 500)
         assert {e.id: e.status for e in stored} == {job.id: job.status for job in jobs}
         assert store.backlog.depth() == len(self.waiting())
         assert {h.lease for h in store.backlog.holdings()} == {j.lease for j in jobs if j.lease}

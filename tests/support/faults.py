@@ -11,6 +11,7 @@ import httpx2
 import psutil
 
 from saliq.methods.table import METHODS
+from saliq_schemas.filters import Filters
 from tests.support import toys
 from tests.support.processes import until
 from tests.support.receiver import receiver
@@ -66,5 +67,5 @@ def run(cluster, jobs, seconds_between_kills, seed=0):
         ended = api.poll(explanation)
         assert ended["status"] == "succeeded", ended
         assert api.get(ended["links"]["map"]).content == expected[number % len(KINDS)]
-    assert len(cluster.store.explanations.page(None, 10 * jobs, None)[0]) == jobs + len(KINDS)
+    assert len(cluster.store.listing.page("", Filters(), 10 * jobs)[0]) == jobs + len(KINDS)
     return killed

@@ -75,6 +75,7 @@ class Maintenance:
                 self._audits_due = monotonic() + min(3600, days * 86_400)
                 self._store.audits.expire(days * 86_400)
         rewrite_log(self._store.redis)
+        self._store.migration.advance()
         self._store.installation.tidy()
 
     async def _repeat(self, task: Callable[[], Awaitable[None]], seconds: float) -> None:

@@ -21,6 +21,7 @@ from saliq_service.api.routes import (
     explanations,
     health,
     kserve,
+    listing,
     me,
     metrics,
     models,
@@ -69,7 +70,17 @@ def create_app(store: Store, settings: Settings, stopping: Event) -> FastAPI:
             allow_headers=["*"],
             expose_headers=["Location", "Retry-After"],
         )
-    for routes in (explanations, submissions, results, views, evidence, audits, models, kserve):
+    for routes in (
+        submissions,
+        listing,
+        explanations,
+        results,
+        views,
+        evidence,
+        audits,
+        models,
+        kserve,
+    ):
         app.include_router(routes.router)
     for routes in (previews, thumbnails, me, admin, health, metrics, dashboard):
         app.include_router(routes.router)

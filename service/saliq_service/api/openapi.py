@@ -75,6 +75,18 @@ def documented_body(
     return {"requestBody": {"required": True, "content": content}, "x-schemas": parts}
 
 
+def documented_query(schema: type[BaseModel], leave_out: str) -> dict[str, Any]:
+    """Describe the parameters of a route that reads its query itself."""
+    fields = schema.model_json_schema()["properties"]
+    del fields[leave_out]
+    parameters = []
+    for name, field in fields.items():
+        described = {"description": field.pop("description")} if "description" in field else {}
+        kind = field["anyOf"][0] if "anyOf" in field else field  # A query has no null.
+        parameters.append({"name": name, "in": "query", "schema": kind} | described)
+    return {"parameters": parameters}
+
+
 def finish(document: dict[str, Any], *, keys_required: bool) -> None:
     """Add the bodies' schemas, the security scheme and the examples to FastAPI's document."""
     components = document["components"]

@@ -22,10 +22,21 @@ LOCAL = "http://127.0.0.1:8000"
 
 @app.command("list")
 def list_models(server: Server = LOCAL) -> None:
-    """List the models."""
+    """List the models: id, source and newest version."""
     with saliq.Client(server) as client:
         for model in client.models.list():
-            print(model.id, model.source, sep="\t")
+            print(model.id, model.source, model.version, sep="\t")
+
+
+@app.command()
+def versions(id: str, server: Server = LOCAL) -> None:
+    """List a model's versions, the newest first: ID@N, source, time added, and digest or URL."""
+    with saliq.Client(server) as client:
+        for each in client.models.versions(id):
+            added = each.created_at.isoformat(timespec="seconds") if each.created_at else "-"
+            print(
+                f"{each.id}@{each.version}", each.source, added, each.sha256 or each.url, sep="\t"
+            )
 
 
 @app.command()
@@ -35,11 +46,15 @@ def add(
     spec: Spec = "{}",
     preprocess: Preprocess = None,
     labels: Labels = None,
+    new_version: Annotated[
+        bool, Option("--new-version", help="If the id is taken, add its next version.")
+    ] = False,
     server: Server = LOCAL,
 ) -> None:
     """Register a model, and print what was read from it."""
     with saliq.Client(server) as client:
-        model = client.models.add(id, source, spec_argument(spec, preprocess, labels))
+        register = client.models.add_version if new_version else client.models.add
+        model = register(id, source, spec_argument(spec, preprocess, labels))
     print(model.model_dump_json(indent=2, exclude={"spec": {"labels"}}))
 
 
@@ -62,6 +77,6 @@ def credentials(
 
 @app.command()
 def delete(id: str, server: Server = LOCAL) -> None:
-    """Delete a model. Its finished explanations stay."""
+    """Delete all versions of a model, or the one that ID@N names. Finished explanations stay."""
     with saliq.Client(server) as client:
         client.models.delete(id)

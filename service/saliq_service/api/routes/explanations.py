@@ -1,16 +1,15 @@
-"""/v1/explanations: follow, list, cancel and erase."""
+"""/v1/explanations: follow, cancel and erase."""
 
 from collections.abc import AsyncIterable
 from contextlib import aclosing, suppress
-from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 from redis import RedisError
 
 from saliq_schemas.errors import Cause, SaliqError
-from saliq_schemas.explanations import Explanation, ExplanationPage
-from saliq_service.api.routes import Calling, Existing, Serving, Stored, in_turn, visible_entry
+from saliq_schemas.explanations import Explanation
+from saliq_service.api.routes import Existing, Serving, Stored, visible_entry
 from saliq_service.api.routes.previews import coloured
 from saliq_service.api.routes.waiting import PREFER, after_wait
 from saliq_store import Store
@@ -28,24 +27,6 @@ async def poll(request: Request) -> Response:
     latest = await after_wait(request, entry.explanation)
     document = entry.document if latest is entry.explanation else latest.model_dump_json()
     return Response(document, media_type="application/json")
-
-
-@router.get("", response_model=ExplanationPage)
-async def list_explanations(
-    request: Request,
-    store: Stored,
-    caller: Calling,
-    limit: Annotated[int, Query(ge=1, le=500)] = 50,
-    before: Annotated[str | None, Query(pattern=r"^\d+-\w+$")] = None,
-) -> Response:
-    """List the explanations, the newest first. `next` leads to the following page."""
-
-    def page() -> str:
-        items, position = store.explanations.page(caller.visible_owner, limit, before)
-        following = f"{router.prefix}?limit={limit}&before={position}" if position else None
-        return ExplanationPage(items=items, next=following).model_dump_json()
-
-    return Response(await in_turn(request, "reading", page), media_type="application/json")
 
 
 @router.get("/{id}/events", response_class=EventSourceResponse)
@@ -84,5 +65,5 @@ def canceled(store: Store, explanation_id: str) -> Entry:
 
 @router.delete("/{id}", status_code=204)
 def erase(explanation: Existing, store: Stored) -> None:
-    """Stop the explanation, and remove its record, its image and its results."""
+    """Stop the explanation, and remove its record, its name, its metadata and all its files."""
     store.explanations.erase(explanation.id)

@@ -21,7 +21,9 @@ PREFER = {
 
 
 def seconds_to_wait(request: Request) -> int:
-    wait = re.search(r'\bwait\s*=\s*"?(\d{1,9})', request.headers.get("prefer", ""), re.IGNORECASE)
+    """A request may have several `Prefer` headers. The first `wait` in any of them counts."""
+    preferences = ",".join(request.headers.getlist("prefer"))
+    wait = re.search(r'(?<![\w-])wait\s*=\s*"?(\d{1,9})', preferences, re.IGNORECASE)
     return min(int(wait[1]), MAX_WAIT_SECONDS) if wait else 0
 
 
