@@ -15,6 +15,7 @@ IMAGE = b64encode(encode_png(np.arange(0, 240, 5, dtype=np.uint8).reshape(4, 4, 
 PLAN = {"method": "leg-tv", "target": "tabby", "budget": 500}
 BODIES: dict[str, dict[str, Any]] = {
     "submit": {"image": IMAGE, "model": MODEL, **PLAN},
+    "check_request": {"image": IMAGE, "model": MODEL, **PLAN},
     "add_model": {
         "id": "served",
         "url": "http://127.0.0.1:8080/v2/models/m/infer",

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Header, Request, Response
 from saliq_schemas.explanations import Explanation, ExplanationRequest
 from saliq_schemas.keys import WebhookSecret
 from saliq_schemas.limits import MAX_IMAGE_BODY_BYTES
-from saliq_service.api.intake import accept, fingerprint
+from saliq_service.api.intake import accept, admit, fingerprint
 from saliq_service.api.openapi import documented_body
 from saliq_service.api.routes import Calling, Serving, Stored
 from saliq_service.api.routes.waiting import PREFER, after_wait, seconds_to_wait
@@ -49,6 +49,20 @@ async def submit(
     response.headers["Location"] = explanation.links["self"]
     response.status_code = 200 if explanation.ended else 202
     return explanation
+
+
+@router.post(
+    "/explanations/check",
+    status_code=204,
+    max_body_size=MAX_IMAGE_BODY_BYTES,
+    openapi_extra=documented_body(ExplanationRequest, "image"),
+)
+async def check_request(request: Request, service: Serving) -> None:
+    """Get the refusal that a request's fields would get, and queue nothing.
+
+    The image is not looked at, and may be left out.
+    """
+    await with_image(service, request, ExplanationRequest, lambda asked, *_: admit(service, asked))
 
 
 @router.get("/webhook-secret")
