@@ -30,6 +30,11 @@ def reporting(progress: Progress, title: str) -> Iterator[Callable[[float], None
         yield lambda _: None
 
 
+def between(monitor: Callable[[float], None], start: float, end: float) -> Callable[[float], None]:
+    """Return the monitor for a stage that takes the work from one share to another."""
+    return lambda share: monitor(start + share * (end - start))
+
+
 def _watched() -> bool:
     in_notebook = type(sys.stderr).__module__.startswith("ipykernel")
     return in_notebook or bool(sys.stderr and sys.stderr.isatty())

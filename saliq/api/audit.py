@@ -18,6 +18,8 @@ def audit(
     *,
     boxes: PathLike | None = None,
     masks: PathLike | None = None,
+    truth: PathLike | None = None,
+    max_shortcuts: int | None = None,
     max_outside: float | None = None,
     max_doubtful: float | None = None,
     max_failed: float | None = None,
@@ -26,7 +28,7 @@ def audit(
     progress: Progress = None,
     **fields: Any,
 ) -> Audit:
-    """Explain every image in a folder, judge the maps, and write a signed report.
+    """Explain every image in a folder, look for shortcuts, and write a signed report.
 
     Call it again to go on after an interruption. Only new, changed and failed images are explained.
 
@@ -45,11 +47,17 @@ def audit(
         columns file, x, y, width and height.
     masks : path, optional
         A folder or an ``s3://`` prefix of masks that are named like the images.
+    truth : "folders" or path, optional
+        The true labels: the names of the folder's subfolders, or a CSV table with the columns file
+        and label. The findings then have the accuracy, and each error is explained.
+    max_shortcuts : int, optional
+        The most shortcuts with which the audit passes. It does not pass if the search for them is
+        incomplete, or if more images lack a map than ``max_failed`` allows.
     max_outside : float, optional
         An image is doubtful if a larger share of its saliency lies outside its region.
     max_doubtful, max_failed : float, optional
         The largest shares of doubtful and of unexplained images with which the audit passes. Once
-        any of the three limits is set, both are 0 unless you state them.
+        one of them or ``max_outside`` is set, both are 0 unless you state them.
     out : path, optional
         The folder to write. The default is FOLDER-audit in the working directory.
     model_version : str, optional
@@ -63,7 +71,7 @@ def audit(
     Returns
     -------
     saliq.Audit
-        It has ``passed``, the ``rows`` and the path of the ``report``.
+        It has ``passed``, the ``findings``, the ``rows`` and the path of the ``report``.
 
     Raises
     ------
@@ -79,7 +87,8 @@ def audit(
     (True, 'photos-audit/report.html')
     """
     fields |= {"max_outside": max_outside, "max_doubtful": max_doubtful, "max_failed": max_failed}
-    task = tasks.prepare(folder, UNNAMED, spec, boxes=boxes, masks=masks, out=out, **fields)
+    fields |= {"max_shortcuts": max_shortcuts, "boxes": boxes, "masks": masks, "truth": truth}
+    task = tasks.prepare(folder, UNNAMED, spec, out=out, **fields)
     with load(model, task.spec) as loaded, reporting(progress, "Auditing") as monitor:
         here.run(task, loaded, model_version, monitor)
     return task.result()

@@ -1,22 +1,27 @@
 """An audit on this machine."""
 
-from collections.abc import Callable
 from functools import partial
 from hashlib import sha256
-from typing import get_args
 from uuid import uuid4
 
 from saliq import imaging
 from saliq.api.model import Model
-from saliq.audits import findings, verdicts
+from saliq.audits import observations, summing, verdicts
+from saliq.audits.files import AuditFiles
 from saliq.audits.inputs import Case
+from saliq.audits.local_site import LocalSite
 from saliq.audits.memory import Memory
-from saliq.audits.summaries import AuditFiles
-from saliq.audits.tasks import Task
+from saliq.audits.output import Output
+from saliq.audits.summary import Summary
+from saliq.audits.tasks import EXPLAINED, Task
+from saliq.audits.threads import map_in_threads, suitable_at_once
+from saliq.audits.truth import true_classes
 from saliq.audits.verdicts import Outcome
+from saliq.measurement.measure import Monitor
 from saliq.measurement.sources import Source
+from saliq.progress import between
 from saliq.records.keys import own_key
-from saliq_schemas.audits import OF_THE_IMAGE, Audit, AuditFile, Row
+from saliq_schemas.audits import OF_THE_IMAGE, Audit, Row, explanation_name, image_folder
 from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.explanations import ExplanationRequest
 from saliq_schemas.models import FullSpec
@@ -26,8 +31,8 @@ STOPPING = Cause.ENDPOINT_FAILED, Cause.UNAVAILABLE, Cause.QUOTA_SPENT
 """These are no image's fault, and would fail all the others."""
 
 
-def run(task: Task, model: Model, version: str | None, monitor: Callable[[float], None]) -> None:
-    """Explain the images that are not done yet, and write the summaries."""
+def run(task: Task, model: Model, version: str | None, monitor: Monitor) -> None:
+    """Explain the images that are not done yet, and write the summary."""
     out, key = task.out, own_key()
     request = task.request.model_copy(update={"model": model.name})
     asked = ExplanationRequest(**request.model_dump())
@@ -36,44 +41,50 @@ def run(task: Task, model: Model, version: str | None, monitor: Callable[[float]
         asked.require_weights(source.scrambled is not None)
     if source and model.spec.size:
         source.complete(asked)
+    truths = true_classes(task.labels, source.spec) if source else {}
     identity = _identity(model, source, version)
     audit = out.resume(request, identity, lambda: Audit(request=request))
     memory = Memory(out)
     if model.is_users_code and version is None:  # It may have changed since the last run.
         memory.discard_results()
 
-    outcomes: dict[str, Outcome] = {}
+    at_once = suitable_at_once(source)
 
-    def go_through(cases: list[Case], *, again: bool) -> None:
-        def advance(images_done: int, share_of_next: float) -> None:
-            monitor((images_done + share_of_next) / len(cases))
+    def explain(case: Case, advance: Monitor, again: bool = False) -> Outcome:
+        memory.note(case.name, region=case.has_region)
+        folder = image_folder(case.name)
+        try:
+            image, expected = case.image(), case.expected()
+            if again or not out.done(case.name, image, expected):
+                own = {"expected": expected, "name": explanation_name(case.name)}
+                explained = model.run(asked.model_copy(update=own), image, advance)
+                out.save(folder, explained.sign(uuid4().hex, key))
+            row, observation = observations.read(case.name, out.reader(folder))
+        except Exception as error:
+            if _stops_the_audit(error, case, model, asked):
+                raise
+            row, observation = Row(name=case.name, error=observations.in_words(error)), None
+        memory.note(case.name, observation)
+        return Outcome(row, observation, memory.histories[case.name])
 
-        for number, case in enumerate(cases):
-            memory.note(case.name, region=case.has_region)
-            try:
-                image, asked.expected = case.image(), case.expected()
-                if again or not out.done(case.name, image, asked.expected):
-                    explained = model.run(asked, image, partial(advance, number))
-                    out.save(case.name, explained.sign(uuid4().hex, key))
-                row, finding = findings.read(case.name, partial(out.read, case.name))
-            except Exception as error:
-                if _stops_the_audit(error, case, model, asked):
-                    raise
-                row, finding = Row(name=case.name, error=findings.in_words(error)), None
-            memory.note(case.name, finding)
-            outcomes[case.name] = Outcome(row, finding, memory.histories[case.name])
-            advance(number, 1)
-
-    def rows() -> list[Row]:
-        return verdicts.rows(list(outcomes.values()), task.limits)
-
-    go_through(task.cases, again=False)
-    behind = {row.name for row in rows() if verdicts.LEFT_BEHIND in row.doubts}
-    go_through([case for case in task.cases if case.name in behind], again=True)
+    explaining = between(monitor, 0, EXPLAINED)
+    cases = {case.name: case for case in task.cases}
+    outcomes = {
+        each.row.name: each for each in map_in_threads(explain, task.cases, at_once, explaining)
+    }
+    rows = verdicts.rows(list(outcomes.values()), task.limits)
+    behind = [cases[row.name] for row in rows if verdicts.LEFT_BEHIND in row.doubts]
+    for each in map_in_threads(partial(explain, again=True), behind, at_once, explaining):
+        outcomes[each.row.name] = each
     for name, history in memory.histories.items():
         if name not in outcomes:
             outcomes[name] = Outcome(Row(name=name, error=verdicts.TAKEN_OUT), None, history)
-    _sum_up(task, audit, rows(), key)
+
+    site = LocalSite(out, cases, model, source, request.seed, key, at_once)
+    summing_up = between(monitor, EXPLAINED, 1)
+    built = summing.build(site, request, list(outcomes.values()), truths, summing_up)
+    _add_public_key(out, key)
+    out.conclude(AuditFiles(audit, Summary(built.files.__getitem__), task.limits).all(key))
 
 
 def _present_source(model: Model, cases: list[Case], asked: ExplanationRequest) -> Source | None:
@@ -123,13 +134,8 @@ def _costs_one_row(error: Exception, case: Case, model: Model, asked: Explanatio
     return False
 
 
-def _sum_up(task: Task, audit: Audit, rows: list[Row], key: bytes) -> None:
-    def overlay(row: Row) -> bytes:
-        path = task.out.file(row.name, "overlay.png")
-        return path.read_bytes() if path.is_file() else b""
-
-    made = AuditFiles(audit, rows, task.limits, overlay, key)
-    known = task.out.path / "signing-key.pem"
+def _add_public_key(out: Output, key: bytes) -> None:
+    """Earlier runs may have signed their records with another key, which stays."""
+    known = out.path / "signing-key.pem"
     earlier = known.read_bytes().replace(public_pem(key), b"") if known.exists() else b""
-    task.out.write({known.name: public_pem(key) + earlier})
-    task.out.write({name: made.make(name) for name in get_args(AuditFile)})
+    out.write({known.name: public_pem(key) + earlier})

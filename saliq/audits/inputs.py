@@ -18,7 +18,7 @@ from saliq import imaging
 from saliq.audits.boxes import read_boxes
 from saliq.audits.buckets import StoredFile, is_prefix, list_files
 from saliq.audits.coco import read_coco
-from saliq.audits.findings import in_words
+from saliq.audits.observations import in_words
 from saliq.checks.expected_region import read_mask
 from saliq_schemas.audits import MAX_NAME_LENGTH
 from saliq_schemas.checks import Box, Expected

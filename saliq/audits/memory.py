@@ -1,13 +1,12 @@
-"""What an audit on this machine remembers from run to run: every name, and every finding."""
+"""What an audit on this machine remembers from run to run: every name, and every observation."""
 
 from contextlib import suppress
-from functools import partial
 
 from pydantic import ValidationError
 
-from saliq.audits import findings
+from saliq.audits import observations
 from saliq.audits.output import Output
-from saliq_schemas.audits import Finding, History, Row
+from saliq_schemas.audits import History, Observation, Row, image_folder
 from saliq_schemas.base import Schema
 
 FILE = "history.jsonl"
@@ -32,16 +31,18 @@ class Memory:
                 line = Line.model_validate_json(text)
                 self.histories[line.name] = line.history
 
-    def note(self, name: str, finding: Finding | None = None, *, region: bool = False) -> None:
-        self._set(name, self.histories.get(name, History()).plus(finding, region=region))
+    def note(
+        self, name: str, observation: Observation | None = None, *, region: bool = False
+    ) -> None:
+        self._set(name, self.histories.get(name, History()).plus(observation, region=region))
 
     def discard_results(self) -> None:
         """Forget what another model may have shown. An image is in doubt until it is explained."""
         for name, history in self.histories.items():
             self._out.discard(name)
             unknown = History(had_region=history.had_region)
-            for finding in history.findings:
-                unknown = unknown.plus(findings.lost(finding.image_sha256))
+            for observation in history.findings:
+                unknown = unknown.plus(observations.lost(observation.image_sha256))
             self._set(name, unknown)
 
     def _set(self, name: str, history: History) -> None:
@@ -62,16 +63,16 @@ def _from_results(out: Output) -> dict[str, History]:
     lines = summary.read_bytes().splitlines() if summary.exists() else []
     listed = [Row.model_validate_json(line) for line in lines]
     digests = {row.name: row.image_sha256 for row in listed}
-    folders = {out.file(name, "record") for name in digests}
+    folders = {out.path / image_folder(name) / "record" for name in digests}
     for record in set(images.rglob("record")) - folders:
         digests[record.parent.relative_to(images).as_posix()] = "unknown"
     histories = {}
     for name, digest in sorted(digests.items()):
-        finding: Finding | None
+        observation: Observation | None
         try:
-            _, finding = findings.read(name, partial(out.read, name))
-        except findings.DAMAGE:
-            finding = findings.lost(digest) if digest else None
-        measured = finding is not None and finding.outside is not None
-        histories[name] = History().plus(finding, region=measured)
+            _, observation = observations.read(name, out.reader(image_folder(name)))
+        except observations.DAMAGE:
+            observation = observations.lost(digest) if digest else None
+        measured = observation is not None and observation.outside is not None
+        histories[name] = History().plus(observation, region=measured)
     return histories

@@ -1,19 +1,18 @@
 """An audit's folder. An image is done once its record is there, so an audit can stop anywhere."""
 
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from saliq.audits import findings
-from saliq.records import signing
-from saliq_schemas.audits import Audit, AuditRequest, image_folder
+from saliq.audits import observations
+from saliq.stored_maps import Read
+from saliq_schemas.audits import Audit, AuditRequest, contrast_folder, image_folder
 from saliq_schemas.base import Schema
 from saliq_schemas.checks import Checks, Expected
 from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.explanations import FILE_LINKS
-from saliq_schemas.records import Statement
+from saliq_schemas.findings import PICTURE_FOLDER
 
 
 class Begun(Schema):
@@ -39,7 +38,11 @@ class Output:
                 )
             begun = Begun(audit=begin(), where=where)
             self.write({state.name: begun.model_dump_json().encode()})
-        for name in ("manifest", "report.html"):  # Their verdict would outlive its evidence.
+        for name in (
+            "manifest",
+            "report.html",
+            "findings.json",
+        ):  # Their verdict would outlive its evidence.
             (self.path / name).unlink(missing_ok=True)
         return begun.audit
 
@@ -47,37 +50,32 @@ class Output:
         return (self.path / "summary.jsonl").exists() or any(self.path.glob("images/**/record"))
 
     def discard(self, image_name: str) -> None:
-        """Remove an image's record, and then its results."""
-        for name in ("record", *FILE_LINKS.values()):
-            if (path := self.file(image_name, name)).is_file():
-                path.unlink()
+        """Remove an image's records, and then their results."""
+        for folder in (image_folder(image_name), contrast_folder(image_name)):
+            for name in ("record", *FILE_LINKS.values()):
+                if (path := self.path / folder / name).is_file():
+                    path.unlink()
 
-    def file(self, image_name: str, name: str) -> Path:
-        return self.path / image_folder(image_name) / name
-
-    def read(self, image_name: str, name: str) -> bytes:
-        return self.file(image_name, name).read_bytes()
-
-    def intact_record(self, name: str) -> Statement | None:
-        """Return the image's record, if it is there with all its results."""
-        with suppress(*findings.DAMAGE):
-            statement = signing.read(self.read(name, "record"))
-            for result, digest in statement.digests.items():
-                if result != "image" and sha256(self.read(name, result)).hexdigest() != digest:
-                    return None
-            return statement
-        return None
+    def reader(self, folder: str) -> Read:
+        """Give the files of the explanation that lies in this subfolder."""
+        return lambda name: (self.path / folder / name).read_bytes()
 
     def done(self, name: str, image: bytes, expected: Expected | None) -> bool:
         """Say whether this very image has been explained, against this very region."""
         return (
-            (saved := self.intact_record(name)) is not None
+            (saved := observations.intact_record(self.reader(image_folder(name)))) is not None
             and saved.digests["image"] == sha256(image).hexdigest()
             and Checks(**saved.predicate["checks"]).expected == expected
         )
 
-    def save(self, name: str, files: Mapping[Any, bytes]) -> None:
-        self.write({f"{image_folder(name)}/{file}": data for file, data in files.items()})
+    def save(self, folder: str, files: Mapping[Any, bytes]) -> None:
+        self.write({f"{folder}/{name}": data for name, data in files.items()})
+
+    def conclude(self, files: Mapping[str, bytes]) -> None:
+        """Write the summary's files, and remove the pictures of earlier findings."""
+        for picture in self.path.glob(f"{PICTURE_FOLDER}/*.png"):
+            picture.unlink()
+        self.write(files)
 
     def write(self, files: Mapping[Any, bytes]) -> None:
         for name, data in files.items():

@@ -2,15 +2,10 @@
 
 from pathlib import Path
 
-from saliq.audits.verdicts import trust_counts
+from saliq.audits import verdicts
 from saliq.records import signing
 from saliq_schemas.audits import Row, Verdict
-
-OUTCOMES = {
-    True: "The audit passes.",
-    False: "The audit does not pass.",
-    None: "No limit was set, so there is no verdict.",
-}
+from saliq_schemas.findings import Findings
 
 
 class Audit:
@@ -20,16 +15,20 @@ class Audit:
     ----------
     passed : bool or None
         Whether it kept within the limits. It is None if no limit was set.
+    findings : Findings
+        What ``findings.json`` holds: the ``sentences`` that sum it up, the ``shortcuts``, how the
+        ``search`` for them went, the accuracy and the errors under ``truth``, and the ``classes``.
     verdict : Verdict
         What the manifest signs: ``passed``, the ``thresholds``, and the numbers of ``doubtful`` and
         ``failed`` images.
     rows : list of Row
         There is one for each image, the doubtful ones first, with its ``name``, ``doubts``,
-        ``error``, ``label``, ``probability``, share ``outside``, and the verdict ``trust``.
+        ``error``, ``label``, ``probability``, share ``outside``, and the verdict ``trust``. With
+        true labels it also has ``truth``, ``predicted``, ``correct`` and ``group``.
     report : pathlib.Path
         The file ``report.html``.
     folder : pathlib.Path
-        It holds the report, the summaries, the manifest and each image's results.
+        It holds the report, the findings, the manifest and each image's results.
     left_out : list of pathlib.Path
         The hidden files, tables, texts and models that were not taken for images.
     id : str
@@ -48,19 +47,23 @@ class Audit:
         self.id, self.passed = self.verdict.audit.id, self.verdict.passed
         lines = (folder / "summary.jsonl").read_bytes().splitlines()
         self.rows = [Row.model_validate_json(line) for line in lines]
+        self.findings = Findings.model_validate_json((folder / "findings.json").read_bytes())
 
     def __bool__(self) -> bool:
         """`assert saliq.audit(...)` holds only for an audit that has passed its limits."""
         return self.passed is True
 
     def __str__(self) -> str:
-        lines = [self._counts, f"Maps: {trust_counts(self.rows)}"]
+        lines = [self._counts, f"Maps: {verdicts.trust_counts(self.rows)}"]
         if self.left_out:
             lines.append(f"Left out as hidden, or as tables, text or models: {len(self.left_out)}")
-        return "\n".join([*lines, OUTCOMES[self.passed], str(self.report)])
+        checks = verdicts.checks(self.rows, self.findings, self.verdict.thresholds)
+        lines += [*self.findings.sentences, verdicts.IN_WORDS[self.passed]]
+        lines += [f"  {check.sentence}" for check in checks if not check.passed]
+        return "\n".join([*lines, str(self.report)])
 
     def __repr__(self) -> str:
-        return f"<saliq.Audit of {self._counts}. {OUTCOMES[self.passed]}>"
+        return f"<saliq.Audit of {self._counts}. {verdicts.IN_WORDS[self.passed]}>"
 
     @property
     def _counts(self) -> str:

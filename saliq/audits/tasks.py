@@ -9,11 +9,15 @@ from saliq.api.arguments import SpecLike, parse, parse_call
 from saliq.audits import inputs
 from saliq.audits.output import Output
 from saliq.audits.result import Audit
+from saliq.audits.truth import Label, read_labels
 from saliq_schemas.audits import AuditRequest, Thresholds
 from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.models import ModelSpec
 
 PathLike = str | os.PathLike[str]
+
+EXPLAINED = 0.9
+"""The images have been explained at this share of an audit, and the rest is its summary."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,8 @@ class Task:
     spec: ModelSpec
     limits: Thresholds
     out: Output
+    labels: dict[str, Label]
+    """These are the true labels, under the images' names."""
 
     def result(self) -> Audit:
         return Audit(self.out.path, self.left_out)
@@ -36,6 +42,7 @@ def prepare(
     *,
     boxes: PathLike | None = None,
     masks: PathLike | None = None,
+    truth: PathLike | None = None,
     out: PathLike | None = None,
     **fields: Any,
 ) -> Task:
@@ -50,4 +57,5 @@ def prepare(
     left_out: list[Path] = []
     table = None if boxes is None else Path(boxes)
     cases = inputs.cases(folder, output.path, table, masks, left_out.append)
-    return Task(cases, left_out, request, stated, limits, output)
+    labels = {} if truth is None else read_labels(truth, cases, folder)
+    return Task(cases, left_out, request, stated, limits, output, labels)

@@ -8,11 +8,11 @@ from pydantic import RootModel
 
 from saliq.client.connection import Connection
 from saliq_schemas.admin import AuditSummary, SummaryPage
-from saliq_schemas.audits import Audit
+from saliq_schemas.audits import AuditState
 from saliq_schemas.explanations import ExplanationPage
 
 Page = TypeVar("Page", ExplanationPage, SummaryPage)
-Item = TypeVar("Item", Audit, AuditSummary)
+Item = TypeVar("Item", AuditState, AuditSummary)
 
 
 def linked_pages(

@@ -89,19 +89,18 @@ def whole_bundle(statement: Statement, files: dict[str, Path]) -> None:
 def audit_files(manifest: Statement, folder: Path, keys: bytes) -> Iterator[Path]:
     """Check all that a manifest names, and each record's own results."""
 
-    def checked(statement: Statement, base: Path, name: str) -> bytes:
-        path = base / name
+    def checked(path: Path, digest: str) -> bytes:
         if not path.resolve().is_relative_to(folder.resolve()) or not path.is_file():
             raise unverified(f"{path} is missing from the audit's folder.")
-        if sha256(data := path.read_bytes()).hexdigest() != statement.digests[name]:
+        if sha256(data := path.read_bytes()).hexdigest() != digest:
             raise unverified(f"{path} has been changed.")
         return data
 
-    for name in manifest.digests:
-        data, path = checked(manifest, folder, name), folder / name
+    for name, digest in manifest.digests.items():
+        data = checked(path := folder / name, digest)
         yield path
         if name.endswith("/record"):
             record = signing.verify(data, keys)
             for result in record.digests.keys() - {"image"}:
-                checked(record, path.parent, result)
+                checked(path.parent / result, record.digests[result])
                 yield path.parent / result

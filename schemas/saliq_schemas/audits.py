@@ -6,8 +6,9 @@ from hashlib import sha256
 from typing import Annotated, Literal, Self
 from uuid import uuid4
 
-from pydantic import BaseModel, Field, StrictBool, field_validator, model_validator
+from pydantic import BaseModel, Field, StrictBool, StrictInt, field_validator, model_validator
 
+from saliq_schemas import limits
 from saliq_schemas.base import Schema, omitted_if_none
 from saliq_schemas.checks import Expected, TrustVerdict
 from saliq_schemas.errors import Cause, Problem
@@ -16,7 +17,7 @@ from saliq_schemas.findings import Group
 from saliq_schemas.plans import Plan
 from saliq_schemas.tasks import TaskName
 
-AuditFile = Literal["summary.csv", "summary.jsonl", "report.html", "manifest"]
+AuditFile = Literal["summary.csv", "summary.jsonl", "findings.json", "report.html", "manifest"]
 OF_THE_IMAGE = Cause.INVALID_IMAGE, Cause.TOO_LARGE, Cause.INVALID_REQUEST
 """An audit notes these refusals against one image, and goes on."""
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -32,6 +33,16 @@ def image_folder(name: str) -> str:
         return f"images/{name}"
     ending = re.sub(r"[^\w.-]", "_", name[-40:]).lstrip(".")
     return f"images/{ending}~{sha256(name.encode()).hexdigest()[:16]}"
+
+
+def contrast_folder(name: str) -> str:
+    """Return where the explanation of an image's wrong prediction against its true class lies."""
+    return "contrasts" + image_folder(name).removeprefix("images")
+
+
+def explanation_name(name: str) -> str:
+    """Return what an image's explanation is called, which allows fewer characters."""
+    return name[-limits.MAX_NAME_LENGTH :]
 
 
 class AuditRequest(Plan):
@@ -50,13 +61,14 @@ class AuditImage(Schema):
         min_length=1, max_length=MAX_NAME_LENGTH, description="Unique within the audit."
     )
     expected: Expected | None = None
+    truth: StrictInt | str | None = omitted_if_none(description="The true class's index or label.")
     unreadable: str | None = omitted_if_none(
         min_length=1, description="Why you could not read the image. It counts as not explained."
     )
 
 
 class Thresholds(Schema):
-    """An audit's limits. Once any is given, `max_doubtful` and `max_failed` default to 0."""
+    """An audit's limits. Once any share is given, `max_doubtful` and `max_failed` default to 0."""
 
     max_outside: Share | None = Field(
         None,
@@ -68,6 +80,10 @@ class Thresholds(Schema):
     )
     max_failed: Share | None = Field(
         None, description="So does a larger share of unexplained ones."
+    )
+    max_shortcuts: Annotated[int, Field(ge=0)] | None = omitted_if_none(
+        description="So do more shortcuts, or a search that is not complete. With this limit "
+        "alone, every image must have been explained."
     )
 
     @model_validator(mode="after")
@@ -81,12 +97,18 @@ class Thresholds(Schema):
     def outside_limit(self) -> float:
         return DEFAULT_MAX_OUTSIDE if self.max_outside is None else self.max_outside
 
+    @property
+    def failed_limit(self) -> float | None:
+        """An image without a map was not searched, and may be the one with the shortcut."""
+        return 0 if self.max_failed is None and self.max_shortcuts is not None else self.max_failed
+
 
 class Audit(BaseModel):
     id: str = Field(default_factory=lambda: uuid4().hex)
     created_at: datetime = Field(default_factory=now)
     request: AuditRequest
     images: int = 0
+    model_version: int | None = omitted_if_none(description="That of a service's model.")
 
 
 class Overview(Schema):
@@ -111,7 +133,7 @@ class AuditState(Audit):
     error: Problem | None = Field(None, description="Why the summary has `failed`.")
 
 
-class Finding(Schema):
+class Observation(Schema):
     """What a verdict needs of one explanation, whatever the limits. It outlives the explanation."""
 
     image_sha256: str
@@ -123,10 +145,11 @@ class History(Schema):
     """What an audit remembers under one name, so that nothing can be withdrawn from it."""
 
     had_region: bool = False
-    findings: list[Finding] = Field(default_factory=list)
+    findings: list[Observation] = Field(default_factory=list)
+    """Stored histories have this name for their observations."""
 
-    def plus(self, finding: Finding | None = None, *, region: bool = False) -> "History":
-        new = [finding] if finding and finding not in self.findings else []
+    def plus(self, observation: Observation | None = None, *, region: bool = False) -> "History":
+        new = [observation] if observation and observation not in self.findings else []
         return History(had_region=self.had_region or region, findings=self.findings + new)
 
 
@@ -166,4 +189,7 @@ class Verdict(Schema):
     thresholds: Thresholds
     doubtful: int
     failed: int
+    shortcuts: int | None = omitted_if_none(
+        description="How many were found, if they have a limit."
+    )
     passed: bool | None = Field(description="Null if there was no limit to pass.")

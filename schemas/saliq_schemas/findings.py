@@ -1,10 +1,11 @@
 """What an audit finds across its images. `findings.json` holds this."""
 
-from typing import Any, Literal
+from typing import Literal, Self
 
 from pydantic import Field
 
 from saliq_schemas.base import Schema
+from saliq_schemas.shortcuts import Candidate, ShortcutSearch
 
 Group = Literal[
     "right, for the right reason",
@@ -13,6 +14,7 @@ Group = Literal[
     "wrong, for the wrong reason",
 ]
 """The reason is right if the map lies within the image's expected region."""
+PICTURE_FOLDER = "findings"
 PICTURE_HELP = "A PNG's path in the audit's folder, and below the audit's route."
 
 
@@ -21,7 +23,22 @@ class Search(Schema):
 
     complete: bool = Field(description="If not, an empty list of shortcuts proves nothing.")
     note: str | None = Field(None, description="What could not be done, and why.")
-    model_calls: int = 0
+    remarks: list[str] = Field(description="What the search left out, such as small classes.")
+    cleared: list[Candidate] = Field(description="These recur too, but are no shortcuts.")
+    not_tested: list[Candidate] = Field(description="These could not be put to the model.")
+    model_calls: int
+
+    @classmethod
+    def of(cls, search: ShortcutSearch) -> Self:
+        note = search.not_searched or search.incomplete
+        return cls(
+            complete=note is None,
+            note=note,
+            remarks=search.notes,
+            cleared=search.cleared,
+            not_tested=search.not_tested,
+            model_calls=search.model_calls,
+        )
 
 
 class Confusion(Schema):
@@ -67,7 +84,7 @@ class ClassSummary(Schema):
 
 class Findings(Schema):
     sentences: list[str] = Field(description="The findings in plain words, the gravest first.")
-    shortcuts: list[dict[str, Any]]
+    shortcuts: list[Candidate] = Field(description="The model was shown to depend on these.")
     search: Search
     truth: Truth | None = Field(description="Null without true labels.")
     classes: list[ClassSummary] = Field(description="The largest come first.")

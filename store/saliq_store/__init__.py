@@ -20,6 +20,7 @@ from saliq_store.orphans import Orphans
 from saliq_store.previews import Previews
 from saliq_store.queue import JobQueue
 from saliq_store.signing_keys import SigningKeys
+from saliq_store.summaries import Summaries
 
 
 def connect(url: str) -> Redis:
@@ -51,7 +52,14 @@ class Store:
         self.listing = Listing(self.redis, self.explanations.search_index, self.migration)
         self.keys = Keys(self.redis)
         self.signing_keys = SigningKeys(self.redis, self.blobs)
-        self.audits = Audits(self.redis)
+        self.audits = Audits(self.redis, self.blobs, self.orphans)
+        self.summaries = Summaries(self.redis, self.blobs, self.orphans)
         self.installation = Installation(
-            settings, self.redis, self.blobs, self.orphans, self.models, self.signing_keys
+            settings,
+            self.redis,
+            self.blobs,
+            self.orphans,
+            self.models,
+            self.summaries,
+            self.signing_keys,
         )

@@ -1,5 +1,6 @@
 """Audits: each is a request, and for every image's name an explanation or a refusal."""
 
+from collections.abc import Mapping
 from time import time
 from typing import Any, cast
 
@@ -7,13 +8,24 @@ from pydantic import Field
 from redis import Redis
 
 from saliq_schemas.audits import Audit, History
-from saliq_schemas.base import Schema
+from saliq_schemas.base import Schema, omitted_if_none
 from saliq_schemas.errors import Cause, SaliqError
-from saliq_store import formats
-from saliq_store.entries import record_key
+from saliq_schemas.explanations import ResultFile
+from saliq_store import formats, summaries
+from saliq_store.backlog import unfinished_key
+from saliq_store.blobs import Blobs
+from saliq_store.entries import folder, record_key
 from saliq_store.erasures import note_erasure
+from saliq_store.orphans import Orphans
 
-PUT = "return redis.call('EXISTS', KEYS[1]) == 1 and redis.call('HSET', KEYS[2], unpack(ARGV))"
+CONTRAST = "contrast"
+"""An image's contrast lies in this subfolder of its explanation, and is erased with that."""
+
+PUT = """
+if redis.call('EXISTS', KEYS[1]) == 0 then return 0 end
+redis.call('HSET', KEYS[2], ARGV[1], ARGV[2])
+if ARGV[3] ~= '' then redis.call('SADD', KEYS[3], ARGV[3]) end
+return 1"""
 
 
 class AuditEntry(Schema):
@@ -30,6 +42,7 @@ class Item(Schema):
     error: str | None = None
     image_sha256: str | None = None
     history: History = Field(default_factory=History)
+    truth: int | None = omitted_if_none(description="The index of the image's true class.")
 
 
 def _key(audit_id: str) -> str:
@@ -38,6 +51,11 @@ def _key(audit_id: str) -> str:
 
 def _items(audit_id: str) -> str:
     return f"saliq:audit-items:{audit_id}"
+
+
+def _explanations(audit_id: str) -> str:
+    """This set has the ids of the audit's explanations, to count the unfinished ones quickly."""
+    return f"saliq:audit-explanations:{audit_id}"
 
 
 def _index(owner: str) -> str:
@@ -49,8 +67,8 @@ def no_audit(audit_id: str) -> SaliqError:
 
 
 class Audits:
-    def __init__(self, redis: Redis) -> None:
-        self._redis = redis
+    def __init__(self, redis: Redis, blobs: Blobs, orphans: Orphans) -> None:
+        self._redis, self._blobs, self._orphans = redis, blobs, orphans
 
     def add(self, entry: AuditEntry) -> None:
         with self._redis.pipeline() as pipe:
@@ -78,9 +96,25 @@ class Audits:
         return False
 
     def put(self, audit_id: str, name: str, item: Item) -> bool:
-        """Store the item under its name, and return False if the audit has been erased."""
-        keys = _key(audit_id), _items(audit_id)
-        return self._redis.eval(PUT, 2, *keys, name, formats.dump(item)) is not None
+        """Store the item and discard the summary. Return False if the audit has been erased."""
+        keys = _key(audit_id), _items(audit_id), _explanations(audit_id)
+        with self._redis.pipeline() as pipe:
+            pipe.eval(PUT, 3, *keys, name, formats.dump(item), item.explanation or "")
+            summaries.discard(pipe, audit_id)
+            stored, _ = pipe.execute()
+        self._orphans.sweep()
+        return bool(stored)
+
+    def unfinished(self, entry: AuditEntry) -> int:
+        keys = [_explanations(entry.audit.id), unfinished_key(entry.owner)]
+        return len(cast(set[bytes], self._redis.sinter(keys)))
+
+    def keep_contrast(self, explanation_id: str, files: Mapping[ResultFile, bytes]) -> None:
+        try:
+            self._blobs.put(folder(explanation_id, CONTRAST), {str(n): f for n, f in files.items()})
+        finally:
+            if not self._redis.exists(record_key(explanation_id)):  # It was erased meanwhile.
+                self._orphans.clear(folder(explanation_id))
 
     def item(self, audit_id: str, name: str) -> Item | None:
         stored = cast(bytes | None, self._redis.hget(_items(audit_id), name))
@@ -103,7 +137,9 @@ class Audits:
     def delete(self, entry: AuditEntry) -> None:
         with self._redis.pipeline() as pipe:
             note_erasure(pipe)
-            pipe.delete(_key(entry.audit.id), _items(entry.audit.id))
+            pipe.delete(_key(entry.audit.id), _items(entry.audit.id), _explanations(entry.audit.id))
+            summaries.discard(pipe, entry.audit.id)
             for index in {_index(""), _index(entry.owner)}:
                 pipe.zrem(index, entry.audit.id)
             pipe.execute()
+        self._orphans.sweep()

@@ -23,9 +23,9 @@ FULL_WORDS = "No space left", "quota exceeded", "StorageFull", "Insufficient Sto
 """The library passes the cause on only as text."""
 PIECE_BYTES = 2**24
 """The library gives a request 30 s in all, so a large file comes in pieces."""
-AREAS = "explanations", "models"
+AREAS = "explanations", "models", "summaries"
 OWN_NAME = re.compile(r"[0-9a-f]{32}")
-"""An explanation's or a model's folder has such a name in its area."""
+"""Each folder of ours has such a name in its area."""
 
 Content = bytes | Path | IO[bytes]
 
@@ -104,7 +104,7 @@ class Blobs:
             yield path
 
     def folders(self) -> list[str]:
-        """Return the folders of the explanations and of the registered models."""
+        """Return the folders of the explanations, the registered models and the summaries."""
         with _translated():
             listings = (self._store.list_with_delimiter(area) for area in AREAS)
             paths = [path for listing in listings for path in listing["common_prefixes"]]

@@ -12,6 +12,7 @@ from redis.client import Pipeline
 from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.explanations import Explanation, Status
 from saliq_schemas.limits import IDEMPOTENCY_SECONDS
+from saliq_store import summaries
 from saliq_store.backlog import Backlog, unfinished_key
 from saliq_store.blobs import Blobs
 from saliq_store.deadlines import Deadlines
@@ -110,7 +111,8 @@ class Explanations:
         key = record_key(explanation_id)
 
         def attempt(pipe: Pipeline) -> None:
-            if entry := Entry.read(pipe.hgetall(key)):
+            stored: Any = pipe.hgetall(key)
+            if entry := Entry.read(stored):
                 repeat = cast(bytes, entry.idempotency and self._redis.get(entry.idempotency))
                 pipe.multi()
                 self.outbox.remove(entry.id, pipe)
@@ -126,11 +128,14 @@ class Explanations:
                 self._journals.delete(pipe, entry.id)
                 pipe.delete(preview_key(entry.id))
                 self._orphans.discard(pipe, folder(entry.id))
+                if audit_id := stored.get(summaries.SHOWN_IN):
+                    summaries.discard(pipe, audit_id.decode())
                 pipe.publish(key, "")
 
         if self._redis.transaction(attempt, key):
             log.info("Erased.", extra={"explanation": explanation_id})
         self._orphans.clear(folder(explanation_id))
+        self._orphans.sweep()
 
     def expire(self, seconds: float) -> int:
         """Erase some of those that ended over `seconds` ago, and say how many."""

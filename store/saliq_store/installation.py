@@ -14,6 +14,7 @@ from saliq_store.entries import index_key, record_key
 from saliq_store.models import MODELS, Models
 from saliq_store.orphans import Orphans
 from saliq_store.signing_keys import SigningKeys, redis_lost
+from saliq_store.summaries import Summaries
 
 log = logging.getLogger(__name__)
 
@@ -33,11 +34,12 @@ class Installation:
         blobs: Blobs,
         orphans: Orphans,
         models: Models,
+        summaries: Summaries,
         signing_keys: SigningKeys,
     ) -> None:
         self._settings, self._redis, self._blobs = settings, redis, blobs
         self._orphans, self._models, self._signing_keys = orphans, models, signing_keys
-        self._unowned = Deadlines(redis, UNOWNED)
+        self._summaries, self._unowned = summaries, Deadlines(redis, UNOWNED)
         self._trusted_until = self._search_due = 0.0
 
     def require_sound(self) -> None:
@@ -57,7 +59,7 @@ class Installation:
         # In this order, one that changes meanwhile is never taken for unowned.
         folders = set(self._blobs.folders())
         folders -= self._orphans.noted()
-        folders -= self._models.folders()
+        folders -= self._models.folders() | self._summaries.folders()
         remaining = iter(list(folders))
         while some := list(islice(remaining, 1000)):
             with self._redis.pipeline(transaction=False) as pipe:

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import saliq
-from saliq.audits import findings, verdicts
+from saliq.audits import observations, verdicts
 from saliq.checks import verdict
 from saliq.methods.interface import Saliency
 from saliq.records import signing
@@ -44,7 +44,7 @@ def test_an_audit_counts_verdicts_and_doubts_an_unreliable_map(tmp_path):
         (row,) = done.rows
         assert (row.trust, done.passed) == (rating, passed)
         assert f"Maps: 1 {rating}" in str(done)
-        assert f"<th>{rating}</th>" in done.report.read_text("utf-8")
+        assert f">{rating}</td>" in done.report.read_text("utf-8")
         assert row.trust_reason in (out / "summary.csv").read_text("utf-8")
     assert row.doubts == ["the map is unreliable"]
 
@@ -79,7 +79,7 @@ def stored():
 
 
 def test_a_record_of_0_1_0_is_not_rated(stored):
-    row, _ = findings.read("a.png", stored)
+    row, _ = observations.read("a.png", stored)
     assert (row.trust, verdicts.trust_counts([row])) == (None, "1 not rated")
     assert "Not rated." in report.render(stored).decode()
 

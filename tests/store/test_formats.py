@@ -53,10 +53,11 @@ def test_a_stored_installation_opens_whole_and_its_queued_work_goes_on(cluster, 
     assert all(api.get(link).is_success for link in listed[3]["links"].values() if "." in link)
     assert toys.inside(toys.peak(api.array(listed[3])))
     assert_filters_find(api, listed)
+    cluster.start("worker-0")
+    until(cluster.workers)
     (audit,) = api.get("/v1/audits").json()
     for path in (listed[3]["links"]["record"], f"/v1/audits/{audit['id']}/manifest"):
         assert signing.verify(api.get(path).content, api.get("/v1/signing-key").content).subject
-    cluster.start("worker-0")
     assert np.ptp(api.array(api.poll(listed[0], wait=60))) > 0
 
 

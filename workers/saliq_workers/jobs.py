@@ -1,4 +1,4 @@
-"""The functions that RQ's jobs name. Each runs in a thread, and hands its work to a runner."""
+"""The work that a worker takes. Each function runs in a thread, and hands its work to a runner."""
 
 import logging
 from contextlib import suppress
@@ -14,6 +14,7 @@ from rq import get_current_job
 from saliq_schemas.errors import Cause, SaliqError
 from saliq_store import Store
 from saliq_store.entries import Lease
+from saliq_store.summaries import Build
 from saliq_workers.admission import Place
 from saliq_workers.runner.isolation import Runners
 from saliq_workers.runner.messages import Interrupted, Recall
@@ -25,6 +26,7 @@ REST_SECONDS = 30
 """A worker that cannot fetch a model leaves the work to the others for this long."""
 RETRY_SECONDS = 3
 """If there are no others, it keeps working, and tries that explanation again after this long."""
+GPU_FAILED = "The GPU has failed, and needs a new worker."
 
 
 @dataclass
@@ -75,7 +77,7 @@ def explain(explanation_id: str) -> None:
         except RunnerLost as lost:
             log.warning("The process that ran it died.", extra=context)
             if isinstance(lost, DeviceFailed):
-                runtime.runners.give_up("The GPU has failed, and needs a new worker.")
+                runtime.runners.give_up(GPU_FAILED)
             if lost.verdict:
                 lifecycle.fail(lease, lost.verdict)
             else:
@@ -103,6 +105,30 @@ def assist(explanation_id: str, holder: str, device: str) -> None:
     if entry and device == runtime.runners.device:  # Another kind would round differently.
         with suppress(Interrupted, RunnerLost):  # Whatever is wrong, the owner meets for itself.
             runtime.runners.call(entry.revision, "assist", [lease], recall)
+
+
+def summarise(build: Build, hold: float) -> None:
+    """Build an audit's summary, and renew the build for `hold` seconds at a time."""
+    runtime = RUNTIME.get()
+    summaries = runtime.store.summaries
+
+    def recall() -> Recall | None:
+        with suppress(RedisError):  # The work goes on while Redis is away.
+            if not summaries.renew(build, hold):
+                return Recall.STOP
+        return Recall.STOP if runtime.stopping.is_set() else None
+
+    entry = runtime.store.audits.find(build.audit_id)
+    try:
+        with suppress(Interrupted):
+            runtime.runners.call(entry.revision if entry else "", "summarise", [build], recall)
+        summaries.hand_back(build)
+    except RunnerLost as lost:  # Unless it has failed, the build lapses and is begun again.
+        log.warning("The process that built its summary died.", extra={"audit": build.audit_id})
+        if isinstance(lost, DeviceFailed):
+            runtime.runners.give_up(GPU_FAILED)
+        if lost.verdict:
+            summaries.fail(build, lost.verdict)
 
 
 def check_model(revision: str, spec_json: str, hub: str, checkpoint: str = "") -> Any:

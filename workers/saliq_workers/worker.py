@@ -5,6 +5,7 @@ import os
 import signal
 from collections.abc import Callable
 from contextlib import closing, suppress
+from functools import partial
 from math import ceil
 from socket import gethostname
 from threading import Event, Thread
@@ -39,7 +40,8 @@ LOOK_SECONDS = 0.5
 """Without any news, a worker looks at the queues this often."""
 HEAD_START_SECONDS = 0.01
 """A busy worker leaves a new job to the idle ones for this long."""
-QUESTIONS_AT_ONCE = 4
+QUESTIONS_AT_ONCE = SUMMARIES_AT_ONCE = 4
+SUMMARY = "summary"
 STOP_SECONDS = 6
 
 
@@ -72,7 +74,8 @@ class Worker(SimpleWorker):
         self._runtime, self._store = runtime, runtime.store
         self._size = settings.at_once or runtime.runners.suitable_at_once()
         self._news = Event()
-        self._threads: dict[Thread, Queue] = {}
+        self._threads: dict[Thread, str] = {}
+        """Each thread has the name of its job's queue, or else builds a `SUMMARY`."""
 
     def heartbeat(self, timeout: int | None = None, pipeline: Pipeline | None = None) -> None:
         """RQ would add a minute, but the worker's leases last as long as its heartbeat does."""
@@ -116,9 +119,14 @@ class Worker(SimpleWorker):
             return False
         self._report(WorkerStatus.BUSY if self._threads else WorkerStatus.IDLE)
         took = self._take_explanation()
-        if list(self._threads.values()).count(queues.questions) < QUESTIONS_AT_ONCE:
+        if self._running(queues.questions.name) < QUESTIONS_AT_ONCE:
             took |= self._take_from(queues.questions)
+        if self._running(SUMMARY) < SUMMARIES_AT_ONCE:
+            took |= self._take_summary()
         return took or (not self._threads and self._take_from(queues.invitations))
+
+    def _running(self, kind: str) -> int:
+        return list(self._threads.values()).count(kind)
 
     def _report(self, state: WorkerStatus) -> None:
         stored = self.connection.hget(self.key, "state")
@@ -155,21 +163,34 @@ class Worker(SimpleWorker):
             self.execute_job(taken[0], queue)
         return bool(taken)
 
+    def _take_summary(self) -> bool:
+        if build := self._store.summaries.begin(self.worker_ttl):
+            self._start(partial(jobs.summarise, build, self.worker_ttl), SUMMARY)
+        return bool(build)
+
     def execute_job(self, job: Job, queue: Queue) -> None:
         def perform() -> None:
-            RUNTIME.set(self._runtime)
             execution = None
             try:
-                with suppress(RedisError):
-                    self.perform_job(job, queue, execution := self.prepare_execution(job))
+                self.perform_job(job, queue, execution := self.prepare_execution(job))
             finally:
                 self.executions.pop(execution.id if execution else "", None)
                 self._runtime.places.pop(job.id, None)
+
+        self._start(perform, queue.name)
+
+    def _start(self, work: Callable[[], None], kind: str) -> None:
+        def run() -> None:
+            RUNTIME.set(self._runtime)
+            try:
+                with suppress(RedisError):
+                    work()
+            finally:
                 del self._threads[thread]
                 self._news.set()
 
-        thread = Thread(target=perform, daemon=True)
-        self._threads[thread] = queue
+        thread = Thread(target=run, daemon=True)
+        self._threads[thread] = kind
         thread.start()
 
 

@@ -15,6 +15,7 @@ from saliq_service.api import openapi
 from saliq_service.api.access.guard import DOCS, Guard
 from saliq_service.api.routes import (
     admin,
+    audit_files,
     audits,
     dashboard,
     evidence,
@@ -82,7 +83,7 @@ def create_app(store: Store, settings: Settings, stopping: Event) -> FastAPI:
         kserve,
     ):
         app.include_router(routes.router)
-    for routes in (previews, thumbnails, me, admin, health, metrics, dashboard):
+    for routes in (audit_files, previews, thumbnails, me, admin, health, metrics, dashboard):
         app.include_router(routes.router)
     openapi.finish(app.openapi(), keys_required=settings.require_keys)
     return app

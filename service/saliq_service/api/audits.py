@@ -1,14 +1,13 @@
 """A service's side of an audit: its images, each an ordinary explanation."""
 
 import logging
-from functools import partial
 from hashlib import sha256
 
 from redis import RedisError
 
-from saliq.audits import findings, verdicts
-from saliq.audits.verdicts import TAKEN_OUT, Outcome
-from saliq_schemas.audits import OF_THE_IMAGE, AuditImage, History, Row, Thresholds
+from saliq.audits.truth import true_class
+from saliq.audits.verdicts import TAKEN_OUT
+from saliq_schemas.audits import OF_THE_IMAGE, AuditImage, History, explanation_name
 from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.explanations import Explanation, ExplanationRequest
 from saliq_service.api import intake
@@ -16,6 +15,8 @@ from saliq_service.api.service import Service
 from saliq_store import Store
 from saliq_store.audits import AuditEntry, Item, no_audit
 from saliq_store.explanations import Idempotency
+from saliq_workers.audit_outcomes import explanation_of, outcome_of, stored_file
+from saliq_workers.catalogue import find_revision
 
 log = logging.getLogger(__name__)
 
@@ -28,11 +29,18 @@ def add(service: Service, entry: AuditEntry, named: AuditImage, image: bytes) ->
     fields = audit.request.model_dump() | {"expected": named.expected, "priority": "batch"}
     asked = ExplanationRequest(**fields)
     item = Item(
-        fingerprint=intake.fingerprint(asked, image), image_sha256=sha256(image).hexdigest()
+        fingerprint=intake.fingerprint(asked, image),
+        image_sha256=sha256(image).hexdigest(),
+        truth=_true_class(store, entry, named.truth),
     )
+    asked.name = explanation_name(named.name)  # Stored fingerprints were taken without it.
     earlier = store.audits.item(audit.id, named.name) or Item(fingerprint="")
     if earlier.fingerprint == item.fingerprint:
         if usable := _usable(store, earlier):
+            if earlier.truth != item.truth:
+                store.audits.put(
+                    audit.id, named.name, earlier.model_copy(update={"truth": item.truth})
+                )
             return usable
         earlier.image_sha256 = item.image_sha256  # Some stored items have only the fingerprint.
     item.history = _history(store, named.name, earlier).plus(region=named.expected is not None)
@@ -79,18 +87,12 @@ def erase(store: Store, entry: AuditEntry) -> None:
     store.audits.delete(entry)
 
 
-def rows(store: Store, audit_id: str, thresholds: Thresholds) -> list[Row]:
-    outcomes = []
-    for name, item in store.audits.items(audit_id).items():
-        explanation = _explanation(store, item)
-        if explanation and not explanation.ended:
-            raise SaliqError(Cause.CONFLICT, f"{name!r} is still {explanation.status}.")
-        outcomes.append(_outcome(store, name, item, explanation))
-    return verdicts.rows(outcomes, thresholds)
-
-
-def overlay(store: Store, row: Row) -> bytes:
-    return _file(store, row.explanation or "", "overlay.png")
+def _true_class(store: Store, entry: AuditEntry, label: int | str | None) -> int | None:
+    if label is None:
+        return None
+    if (model := find_revision(store, entry.audit.request.model, entry.revision)) is None:
+        raise SaliqError(Cause.CONFLICT, "truth: the audit's model has been deleted or replaced.")
+    return true_class(label, model.spec)
 
 
 def _replace(store: Store, audit_id: str, name: str, earlier: Item, item: Item) -> None:
@@ -101,51 +103,18 @@ def _replace(store: Store, audit_id: str, name: str, earlier: Item, item: Item) 
         store.explanations.erase(earlier.explanation)
 
 
-def _explanation(store: Store, item: Item) -> Explanation | None:
-    found = store.explanations.find(item.explanation) if item.explanation else None
-    return found.explanation if found else None
-
-
 def _usable(store: Store, item: Item) -> Explanation | None:
     """Return the item's explanation if it is under way, or has succeeded and lost no file."""
-    explanation = _explanation(store, item)
+    explanation = explanation_of(store, item)
     if explanation is None or not explanation.ended:
         return explanation
     stored = set(explanation.files.values()) - {"map.json"}
-    readable = _outcome(store, "", item, explanation).row.error is None
-    whole = readable and all(_file(store, explanation.id, name) for name in stored)
+    readable = outcome_of(store, "", item, explanation).row.error is None
+    whole = readable and all(stored_file(store, explanation.id, name) for name in stored)
     return explanation if whole else None
 
 
 def _history(store: Store, name: str, item: Item) -> History:
-    """Return the item's history with its present finding, before that is erased."""
-    outcome = _outcome(store, name, item, _explanation(store, item))
-    return outcome.history.plus(outcome.finding)
-
-
-def _outcome(store: Store, name: str, item: Item, explanation: Explanation | None) -> Outcome:
-    had_region = explanation is not None and explanation.request.expected is not None
-    history = item.history.plus(region=had_region)
-    lost = findings.lost(item.image_sha256 or item.fingerprint)
-    if item.explanation is None:
-        return Outcome(Row(name=name, error=item.error), None, history)
-    if explanation is None:
-        return Outcome(Row(name=name, error="Its explanation has been erased."), lost, history)
-    if explanation.result is None:
-        error = explanation.error.detail if explanation.error else "Canceled."
-        return Outcome(Row(name=name, error=error), None, history)
-    try:
-        row, finding = findings.read(name, partial(_file, store, explanation.id))
-    except findings.DAMAGE:
-        row, finding = Row(name=name, error="Its stored results are lost or damaged."), lost
-    return Outcome(row, finding, history)
-
-
-def _file(store: Store, explanation_id: str, name: str) -> bytes:
-    """Return a file, which is empty if it is lost. A blob store that is down is still an error."""
-    try:
-        return store.explanations.file(explanation_id, name)
-    except SaliqError as error:
-        if error.cause != Cause.NOT_FOUND:
-            raise
-        return b""
+    """Return the item's history with its present observation, before that is erased."""
+    outcome = outcome_of(store, name, item, explanation_of(store, item))
+    return outcome.history.plus(outcome.observation)

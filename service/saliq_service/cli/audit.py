@@ -30,11 +30,18 @@ def audit(
     masks: Annotated[
         str | None, Option(callback=_folder, help="Masks, named like the images.")
     ] = None,
+    truth: Annotated[
+        str | None,
+        Option(metavar="folders|FILE", help="True labels: folders' names, or a CSV: file, label."),
+    ] = None,
+    max_shortcuts: Annotated[
+        int | None, Option(help="More shortcuts fail the audit, as does an incomplete search.")
+    ] = None,
     max_outside: Annotated[
         float | None, Option(help="More saliency outside, or no region, is doubtful.")
     ] = None,
     max_doubtful: Annotated[
-        float | None, Option(help="A share of the images. Default: 0 once any limit is set.")
+        float | None, Option(help="A share of the images. Default: 0 once another share is set.")
     ] = None,
     max_failed: Annotated[
         float | None, Option(help="The share left unexplained. Default: 0 once any limit is set.")
@@ -42,8 +49,9 @@ def audit(
     out: Annotated[Path | None, Option(help="The folder to write. Default: FOLDER-audit.")] = None,
     server: Server = None,
 ) -> None:
-    """Explain a folder of images, or go on with that. The exit status is 3 past a threshold."""
-    request |= {"boxes": boxes, "masks": masks, "out": out}
+    """Explain a folder of images and look for shortcuts. The exit status is 3 past a limit."""
+    request |= {"boxes": boxes, "masks": masks, "truth": truth, "out": out}
+    request |= {"max_shortcuts": max_shortcuts}
     request |= {"max_outside": max_outside, "max_doubtful": max_doubtful, "max_failed": max_failed}
     if server:
         with saliq.Client(server) as client:

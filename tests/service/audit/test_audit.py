@@ -62,7 +62,7 @@ def test_a_model_that_relies_on_a_watermark_is_flagged_and_its_honest_twin_is_no
     assert "(1)<b>" not in page
 
     check = "verify", "b/manifest", "--key", "b/signing-key.pem"
-    assert "23 files are unchanged" in saliq(*check).stdout
+    assert "25 files are unchanged" in saliq(*check).stdout
     (folder / "b/images/d.png/overlay.png").write_bytes(b"other")
     assert "overlay.png has been changed" in saliq(*check).stderr
 

@@ -9,7 +9,7 @@ import pytest
 from saliq import imaging
 from saliq.records import signing
 from saliq_schemas.audits import Audit as AuditRecord
-from saliq_schemas.audits import AuditImage, AuditRequest, Thresholds
+from saliq_schemas.audits import AuditImage, AuditRequest
 from saliq_schemas.endpoints import HostRule
 from saliq_schemas.errors import SaliqError
 from saliq_schemas.settings import Settings
@@ -115,7 +115,7 @@ def test_a_lost_record_costs_one_row_until_the_image_is_sent_again(api, audit, d
 def test_a_lost_overlay_costs_one_picture(audit):
     audit.blob(audit.sound, "overlay.png").unlink()
     page = audit.get("report.html").decode()
-    assert (page.count("<img"), page.count("The picture is lost")) == (1, 1)
+    assert (page.count('id="map-'), page.count("data:image/webp")) == (2, 1)
     assert audit.verdict(max_doubtful=0.5) == (True, 1, 0)
 
 
@@ -123,13 +123,13 @@ def test_an_odd_exception_in_the_services_decoder_costs_one_row(store, monkeypat
     model = find_model(store, "mobilenet-v3-small")
     begun = AuditRecord(request=AuditRequest(model=model.id))
     store.audits.add(entry := AuditEntry(audit=begun, owner="", revision=model.revision))
-    for name in ("check", "decode"):
+    for name in ("check", "decode", "thumbnail"):
         monkeypatch.setattr(imaging, name, lambda *_, **__: 1 / 0)
     service = Service(store, Settings(), HostRule([]), Event())
     with pytest.raises(SaliqError, match="could not be read"):
         audits.add(service, entry, AuditImage(name="odd"), picture(0))
-    (row,) = audits.rows(store, begun.id, Thresholds())
-    assert (row.name, row.error) == ("odd", "The image could not be read (ZeroDivisionError).")
+    refusal = "The image could not be read (ZeroDivisionError)."
+    assert store.audits.item(begun.id, "odd").error == refusal
 
 
 def test_no_name_leads_a_manifest_out_of_its_folder(api, audit):

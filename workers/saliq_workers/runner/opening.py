@@ -36,24 +36,24 @@ class Opener:
     cache: ModelCache
     presence: Presence
 
-    @contextmanager
-    def source_of(self, entry: Entry) -> Iterator[Source]:
-        request, model = entry.explanation.request, None
+    def source_of(self, entry: Entry) -> AbstractContextManager[Source]:
+        request = entry.explanation.request
         if request.model:
-            model = find_revision(self.store, request.model, entry.revision)
-            if model is None:
-                detail = f"{entry.explanation.model!r} was deleted before its turn."
-                raise SaliqError(Cause.UNKNOWN_MODEL, detail)
-            spec = model.spec.checked()
-            opened = (self.registered_url if spec.protocol else self.loaded)(entry.revision, spec)
-        else:
-            endpoint = self.store.explanations.file(entry.id, ENDPOINT, "url")
-            opened = self._connect(
-                Endpoint.model_validate_json(endpoint), request.spec or ModelSpec(), entry.owner
-            )
-        with opened as source:
+            return self.registered(entry.explanation.model, entry.revision)
+        endpoint = self.store.explanations.file(entry.id, ENDPOINT, "url")
+        return self._connect(
+            Endpoint.model_validate_json(endpoint), request.spec or ModelSpec(), entry.owner
+        )
+
+    @contextmanager
+    def registered(self, name: str, revision: str) -> Iterator[Source]:
+        """Open the version of a model that some work was given."""
+        if (model := find_revision(self.store, name, revision)) is None:
+            raise SaliqError(Cause.UNKNOWN_MODEL, f"{name!r} was deleted before its turn.")
+        spec = model.spec.checked()
+        with (self.registered_url if spec.protocol else self.loaded)(revision, spec) as source:
             # Trying a registered model again is not paid for by the request.
-            yield replace(source, probe_calls=0, registered=model) if model else source
+            yield replace(source, probe_calls=0, registered=model)
 
     def registered_url(
         self, revision: str, spec: ModelSpec, *, new: bool = False

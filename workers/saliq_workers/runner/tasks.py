@@ -30,11 +30,14 @@ from saliq_store.backlog import line_of
 from saliq_store.blobs import disk_full, says_full
 from saliq_store.entries import Entry, Lease
 from saliq_store.models import MAIN
+from saliq_store.queue import Line
+from saliq_store.summaries import Build
 from saliq_workers.runner.exporter import exported, require_exporter
 from saliq_workers.runner.messages import Interrupted, Recall, Recalled
 from saliq_workers.runner.opening import CannotFetch, Opener
 from saliq_workers.runner.scheduling import OwnerSchedule, PreviewSchedule
 from saliq_workers.runner.shared_journal import SharedJournal
+from saliq_workers.runner.summaries import StoredAudit, build_summary
 from saliq_workers.runner.turns import Member, Turns
 
 log = logging.getLogger(__name__)
@@ -134,6 +137,29 @@ class Tasks:
                 log.info("Helping.", extra={"explanation": lease.id})
                 other = pipeline.second_view(self._second(entry), plan, source.spec)
                 source.measure(pixels, plan, journal, lambda _: self._check(), compare_to=other)
+
+    @blas.single_threaded()
+    def summarise(self, build: Build) -> None:
+        """Build an audit's summary. It takes turns with explanations, as its key's batch work."""
+        summaries = self.store.summaries
+        with suppress(Interrupted, RedisError), interruptible(self._check), ExitStack() as stack:
+            try:
+                if not (entry := self.store.audits.find(build.audit_id)):
+                    return summaries.discard(*build)
+                OWNER.set(entry.owner)
+                site = StoredAudit.opened(self.opener, entry, stack)
+                member = Member(
+                    Line(entry.owner, "batch"), site.source.url if site.source else None
+                )
+                with self.turns.joined(member):
+                    build_summary(site, build, lambda _: self._take_turn(member))
+            except (Interrupted, RedisError):
+                raise
+            except Exception as error:
+                if summaries.renew(build, self.settings.lease_seconds):  # Or its files were erased.
+                    summaries.fail(build, _for_the_user(error, {"audit": build.audit_id}))
+                elif isinstance(error, DeviceLost):
+                    raise
 
     def _explain(self, entry: Entry) -> str | None:
         OWNER.set(entry.owner)

@@ -1,28 +1,21 @@
 """/v1/audits: one request for many images, summed up and signed."""
 
-from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 
-from saliq.audits.summaries import AuditFiles
-from saliq_schemas.audits import Audit, AuditFile, AuditImage, AuditRequest, Thresholds
+from saliq_schemas.audits import Audit, AuditImage, AuditRequest, AuditState
 from saliq_schemas.explanations import Explanation, ExplanationRequest
 from saliq_schemas.limits import MAX_IMAGE_BODY_BYTES
-from saliq_service.api import audits, intake, replies
+from saliq_service.api import audit_summaries, audits, intake
+from saliq_service.api.audit_summaries import state_of
 from saliq_service.api.openapi import documented_body
-from saliq_service.api.routes import Calling, Serving, Stored, in_turn
+from saliq_service.api.routes import Calling, Serving, Stored
 from saliq_service.api.uploads import with_image
 from saliq_store.audits import AuditEntry, no_audit
 
-router = APIRouter(prefix="/v1/audits", tags=["audits"])
-
-MEDIA_TYPES: dict[AuditFile, str] = {
-    "summary.csv": "text/csv",
-    "summary.jsonl": "text/plain",
-    "report.html": "text/html",
-    "manifest": "application/json",
-}
+PREFIX = "/v1/audits"
+router = APIRouter(prefix=PREFIX, tags=["audits"])
 
 
 def _existing(id: str, store: Stored, caller: Calling) -> AuditEntry:
@@ -37,26 +30,31 @@ Existing = Annotated[AuditEntry, Depends(_existing)]
 @router.post("", status_code=201, max_body_size=2**16)
 def begin_audit(
     asked: AuditRequest, response: Response, service: Serving, caller: Calling
-) -> Audit:
+) -> AuditState:
     """Begin an audit. Its images follow, one request each."""
     _, model, _ = intake.admit(service, ExplanationRequest(**asked.model_dump()))
-    audit, revision = Audit(request=asked), model.revision if model else ""
-    service.store.audits.add(AuditEntry(audit=audit, owner=caller.name, revision=revision))
+    assert model
+    audit = Audit(request=asked, model_version=model.version)
+    entry = AuditEntry(audit=audit, owner=caller.name, revision=model.revision)
+    service.store.audits.add(entry)
     response.headers["Location"] = f"{router.prefix}/{audit.id}"
-    return audit
+    return state_of(service.store, entry)
 
 
 @router.get("")
 def list_audits(
     store: Stored, caller: Calling, skip: Annotated[int, Query(ge=0, le=10**9)] = 0
-) -> list[Audit]:
+) -> list[AuditState]:
     """List the audits, a hundred at a time and the newest first."""
-    return [entry.audit for entry in store.audits.newest(caller.visible_owner, skip, 100)]
+    return [
+        state_of(store, entry) for entry in store.audits.newest(caller.visible_owner, skip, 100)
+    ]
 
 
 @router.get("/{id}")
-def get_audit(entry: Existing) -> Audit:
-    return entry.audit
+def get_audit(entry: Existing, store: Stored) -> AuditState:
+    """Get the audit, with how far its images and its summary have come."""
+    return state_of(store, entry)
 
 
 @router.post(
@@ -78,29 +76,18 @@ async def add_image(request: Request, entry: Existing, service: Serving) -> Expl
     )
 
 
-def _add_route(name: AuditFile) -> None:
-    @router.get(
-        f"/{{id}}/{name}",
-        name=f"audit_{name.replace('.', '_')}",
-        response_class=Response,
-        responses={200: {"content": {MEDIA_TYPES[name]: {}}}},
-    )
-    async def download(
-        request: Request, entry: Existing, store: Stored, limits: Annotated[Thresholds, Query()]
-    ) -> Response:
-        """Download one of the audit's files. The reply is 409 until all explanations end."""
+@router.post("/{id}/summary", status_code=202)
+async def summarise_audit(entry: Existing, service: Serving) -> AuditState:
+    """Have a worker build the summary, unless it is there. The reply is 409 until all images end.
 
-        def make() -> Response:
-            rows = audits.rows(store, entry.audit.id, limits)
-            overlay = partial(audits.overlay, store)
-            files = AuditFiles(entry.audit, rows, limits, overlay, store.signing_keys.private())
-            return replies.of_bytes(files.make(name), MEDIA_TYPES[name], {})
+    A summary that has failed, or that had to do without the model, is built again.
+    """
 
-        return await in_turn(request, "gathering", make)
+    def ask() -> AuditState:
+        audit_summaries.ask(service.store, entry.audit.id, whole=True)
+        return state_of(service.store, entry)
 
-
-for _name in MEDIA_TYPES:
-    _add_route(_name)
+    return await service.run("gathering", ask)
 
 
 @router.delete("/{id}/images", status_code=204)

@@ -1,5 +1,6 @@
 """What one signed record tells an audit, before any limit is applied."""
 
+from contextlib import suppress
 from hashlib import sha256
 from zipfile import BadZipFile
 
@@ -10,16 +11,16 @@ from saliq.records import signing
 from saliq.records.provenance import is_outdated
 from saliq.rendering import titles
 from saliq.stored_maps import Read
-from saliq_schemas.audits import Finding, Row, image_folder
+from saliq_schemas.audits import Observation, Row, image_folder
 from saliq_schemas.errors import SaliqError
 from saliq_schemas.explanations import Result
-from saliq_schemas.records import Provenance
+from saliq_schemas.records import Provenance, Statement
 
 DAMAGE = OSError, EOFError, ValueError, LookupError, TypeError, BadZipFile
 """Reading a record or its arrays raises one of these if the file is missing or damaged."""
 
 
-def read(name: str, files: Read) -> tuple[Row, Finding]:
+def read(name: str, files: Read) -> tuple[Row, Observation]:
     """The row has no doubts yet, because some of those depend on the limits."""
     record = files("record")
     statement = signing.read(record)
@@ -45,15 +46,32 @@ def read(name: str, files: Read) -> tuple[Row, Finding]:
         outdated=is_outdated(facts),
         **figures,
     )
-    finding = Finding(
+    observation = Observation(
         image_sha256=statement.digests["image"], doubts=_doubts(result), outside=share
     )
-    return row, finding
+    return row, observation
 
 
-def lost(image_sha256: str) -> Finding:
+def facts_of(files: Read) -> Provenance:
+    return Provenance(**signing.read(files("record")).predicate)
+
+
+def intact_record(files: Read) -> Statement | None:
+    """Return an explanation's record, if it is there with all its results."""
+    with suppress(*DAMAGE):
+        statement = signing.read(files("record"))
+        for result, digest in statement.digests.items():
+            if result != "image" and sha256(files(result)).hexdigest() != digest:
+                return None
+        return statement
+    return None
+
+
+def lost(image_sha256: str) -> Observation:
     """An explanation that is gone counts as doubtful, since it may have been."""
-    return Finding(image_sha256=image_sha256, doubts=["what its explanation showed is not known"])
+    return Observation(
+        image_sha256=image_sha256, doubts=["what its explanation showed is not known"]
+    )
 
 
 def in_words(error: Exception) -> str:
