@@ -158,6 +158,8 @@ class Connection:
             problem = Problem.model_validate_json(reply.content)
             if problem.type.startswith(TYPE_PREFIX) or status == 400:
                 problem.detail = self._endpoint.scrub(problem.detail)
+                for part in problem.errors or []:
+                    part.detail = self._endpoint.scrub(part.detail)
                 if status == 401 and not self._key:
                     problem.detail += " Set SALIQ_API_KEY, or give the client its key."
                 return problem.error()

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from io import BytesIO
 from time import monotonic, sleep
-from typing import Any, Self
+from typing import Annotated, Any, Self
 from uuid import uuid4
 from zipfile import ZipFile
 
@@ -22,6 +22,7 @@ from saliq.client.connection import REPLY_SECONDS, Connection
 from saliq.client.models import require_id, spec_json
 from saliq.imaging.limits import require_file_size
 from saliq.previews import Preview
+from saliq_schemas.base import refused_with
 from saliq_schemas.endpoints import is_url
 from saliq_schemas.errors import Cause, SaliqError, TimedOut
 from saliq_schemas.explanations import Explanation as State
@@ -35,7 +36,11 @@ SHORTEST_POLL_SECONDS = 0.1
 
 
 class _Key(BaseModel):
-    idempotency_key: str = Field(default_factory=lambda: uuid4().hex, pattern=r"^[!-~]{1,255}$")
+    idempotency_key: Annotated[
+        str,
+        Field(pattern=r"^[!-~]{1,255}$"),
+        refused_with("use up to 255 ASCII characters, with no spaces"),
+    ] = Field(default_factory=lambda: uuid4().hex)
 
 
 @dataclass(frozen=True, repr=False)

@@ -124,7 +124,7 @@ def _by_label(plan: Plan, labels: list[str] | None) -> Plan:
     names = {}
     for field, name in (("target", plan.target), ("contrast", plan.contrast)):
         if name is not None:
-            names[field] = label = labels[class_index(name, labels, len(labels))]
+            names[field] = label = labels[class_index(name, labels, len(labels), field)]
             if labels.count(label) > 1:
                 raise SaliqError(
                     Cause.UNKNOWN_CLASS,

@@ -23,15 +23,15 @@ TOP_CLASSES = 5
 def named_classes(plan: Plan, spec: FullSpec, top: int | None = None) -> list[int]:
     """Return the indices of the target, which defaults to `top`, and of any contrast."""
 
-    def index_of(name: int | str) -> int:
-        return class_index(name, spec.labels, spec.classes or 0)
+    def index_of(name: int | str, field: str) -> int:
+        return class_index(name, spec.labels, spec.classes or 0, field)
 
-    target = top if plan.target is None else index_of(plan.target)
-    contrast = None if plan.contrast is None else index_of(plan.contrast)
+    target = top if plan.target is None else index_of(plan.target, "target")
+    contrast = None if plan.contrast is None else index_of(plan.contrast, "contrast")
     if contrast is not None and contrast == target:
         raise SaliqError(
             Cause.INVALID_REQUEST,
-            "The contrast is the target itself, which by default is the top class. "
+            "contrast: this is the class that is explained, which by default is the top class. "
             "Name two different classes.",
         )
     return [index for index in (target, contrast) if index is not None]

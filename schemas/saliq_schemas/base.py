@@ -2,13 +2,32 @@
 
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+)
 
 
 class Schema(BaseModel):
     """A type that refuses unknown fields, so that a misspelt option is no silent default."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+def refused_with(message: str) -> WrapValidator:
+    """Declare the one message for whatever is wrong with a value, as in `Annotated[str, …]`."""
+
+    def validate(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
+        try:
+            return handler(value)
+        except ValidationError:
+            raise ValueError(message) from None
+
+    return WrapValidator(validate)
 
 
 def omitted_if_none(**arguments: Any) -> Any:

@@ -4,12 +4,15 @@ from typing import Annotated, Literal
 
 from pydantic import Field, StrictBool, StrictFloat
 
-from saliq_schemas.base import Schema, omitted_if_none
+from saliq_schemas.base import Schema, omitted_if_none, refused_with
 from saliq_schemas.errors import Cause, SaliqError
 
 Length = Annotated[StrictFloat, Field(gt=0, le=1e6)]
 Place = Annotated[StrictFloat, Field(ge=-1e6, le=1e6)]
-Box = tuple[Place, Place, Length, Length]
+Box = Annotated[
+    tuple[Place, Place, Length, Length],
+    refused_with("give a box as [x, y, width, height], with a width and a height above 0"),
+]
 TrustVerdict = Literal["reliable", "weak", "unreliable"]
 
 

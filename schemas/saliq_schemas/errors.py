@@ -1,15 +1,16 @@
 """What can go wrong, as an exception and as an RFC 9457 problem document."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from enum import StrEnum
 from functools import cache
 from typing import Any, cast
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
+from saliq_schemas import validation
 from saliq_schemas.base import omitted_if_none
+from saliq_schemas.field_errors import FieldError, field_error, named_in
 
 TYPE_PREFIX = "urn:saliq:problem:"
 
@@ -40,22 +41,6 @@ class Cause(StrEnum):
     INTERNAL_ERROR = "internal-error"
 
 
-class Choice(BaseModel):
-    """A class that the user may have meant."""
-
-    index: int
-    label: str
-    hint: str | None = omitted_if_none(description="What tells it from a namesake.")
-
-
-class FieldError(BaseModel):
-    """What is wrong with one field, in words that a page can show beside its own control."""
-
-    field: str = Field(description="Its name in the request, such as `spec.preprocess`.")
-    detail: str
-    choices: list[Choice] | None = omitted_if_none()
-
-
 class Problem(BaseModel):
     type: str = "about:blank"
     title: str
@@ -66,7 +51,7 @@ class Problem(BaseModel):
     def error(self) -> "SaliqError":
         """Return the exception that this document stands for."""
         causes = {TYPE_PREFIX + cause: cause for cause in Cause}
-        return SaliqError(causes.get(self.type, Cause.INVALID_REQUEST), self.detail)
+        return SaliqError(causes.get(self.type, Cause.INVALID_REQUEST), self.detail, self.errors)
 
 
 class SaliqError(Exception):
@@ -79,6 +64,8 @@ class SaliqError(Exception):
     ----------
     cause : Cause
         It is finer than the type, and equals the text that ends a problem document's ``type``.
+    errors : list of FieldError
+        The request's fields that it concerns, each with its ``field`` and a ``detail``.
 
     Examples
     --------
@@ -89,15 +76,18 @@ class SaliqError(Exception):
     unknown-model
     """
 
-    def __init__(self, cause: Cause, detail: str) -> None:
+    def __init__(self, cause: Cause, detail: str, errors: list[FieldError] | None = None) -> None:
+        """Without `errors`, the message or else the cause tells which field is meant."""
         super().__init__(detail)
         self.cause = cause
+        self.errors = _concerned(cause, detail) if errors is None else errors
         self._raised_as = type(self)
         self.__class__ = _with_type(cast(Any, self._raised_as), cause)
 
     def problem(self) -> Problem:
         title = self.cause.replace("-", " ").capitalize()
-        return Problem(type=TYPE_PREFIX + self.cause, title=title, detail=str(self))
+        kind, errors = TYPE_PREFIX + self.cause, self.errors or None
+        return Problem(type=kind, title=title, detail=str(self), errors=errors)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickled, (self._raised_as, self.cause, str(self)), self.__dict__
@@ -162,6 +152,20 @@ TYPES: dict[Cause, type[SaliqError]] = {
 }
 
 
+FIELD_OF = {
+    Cause.INVALID_IMAGE: "image",
+    Cause.UNKNOWN_MODEL: "model",
+    Cause.UNKNOWN_CLASS: "target",
+    Cause.BUDGET_TOO_SMALL: "budget",
+}
+
+
+def _concerned(cause: Cause, detail: str) -> list[FieldError]:
+    if named := named_in(detail):
+        return [named]
+    return [field_error(FIELD_OF[cause], detail)] if cause in FIELD_OF else []
+
+
 @cache
 def _with_type(raised: type[SaliqError], cause: Cause) -> type[SaliqError]:
     """Return a class that an `except` clause catches, for `raised` or for the cause's type."""
@@ -182,12 +186,10 @@ def _unpickled(raised: type[SaliqError], cause: Cause, detail: str) -> SaliqErro
 
 def invalid_fields(errors: Iterable[Mapping[str, Any]]) -> SaliqError:
     """Return pydantic's errors as one, which names the fields and never repeats their values."""
-    lines = []
-    for error in errors:
-        # Other parts are a union's members, or text that was mistaken for a field's name.
-        names = [part for part in map(str, error["loc"]) if re.fullmatch(r"[\w-]{1,64}", part)]
-        lines.append(f"{'.'.join(names) or 'body'}: {error['msg'].removeprefix('Value error, ')}")
-    return SaliqError(Cause.INVALID_REQUEST, "; ".join(lines))
+    messages = validation.by_field(errors)
+    detail = "; ".join(f"{field or 'body'}: {text}" for field, text in messages.items())
+    fields = [field_error(field, text) for field, text in messages.items() if field]
+    return SaliqError(Cause.INVALID_REQUEST, detail, fields)
 
 
 @contextmanager

@@ -7,10 +7,16 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from saliq_schemas.base import Schema
+from saliq_schemas.base import Schema, refused_with
 from saliq_schemas.errors import Cause, SaliqError
 
-KeyName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")]
+KeyName = Annotated[
+    str,
+    Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$"),
+    refused_with(
+        "use up to 64 letters, digits, dashes and underscores, and begin with a letter or a digit"
+    ),
+]
 Role = Literal["admin", "user", "read-only"]
 
 

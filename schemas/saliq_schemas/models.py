@@ -6,14 +6,24 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from saliq_schemas.base import Schema, omitted_if_none
+from saliq_schemas.base import Schema, omitted_if_none, refused_with
 from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.labels import in_order
 from saliq_schemas.limits import MAX_INPUT_SIDE
 from saliq_schemas.tasks import Decoder, TaskName, task_field
 
-ModelId = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$")]
+ModelId = Annotated[
+    str,
+    Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$"),
+    refused_with(
+        "use up to 128 letters, digits, dots, dashes and underscores, with no spaces, "
+        "and begin with a letter or a digit"
+    ),
+]
 Side = Annotated[int, Field(ge=1, le=MAX_INPUT_SIDE)]
+Size = Annotated[
+    tuple[Side, Side], refused_with(f"give [height, width], each from 1 to {MAX_INPUT_SIDE:,}")
+]
 Preset = Literal["imagenet", "unit", "signed", "raw", "caffe"]
 Layout = Literal["nchw", "nhwc", "nhw"]
 Interpolation = Literal["bicubic", "bilinear", "nearest", "lanczos", "opencv-linear"]
@@ -27,10 +37,20 @@ Labels = Annotated[
     BeforeValidator(in_order, json_schema_input_type=list[str] | dict[str, str | int | list[str]]),
 ]
 HubName = Annotated[
-    str, Field(max_length=300, pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*/[A-Za-z0-9_.-]+(@[!-~]+)?$")
+    str,
+    Field(max_length=300, pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*/[A-Za-z0-9_.-]+(@[!-~]+)?$"),
+    refused_with("give the repository as OWNER/NAME, or as OWNER/NAME@REVISION"),
 ]
-HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
-HeaderValue = Annotated[str, Field(pattern=r"^[!-~]([ -~]*[!-~])?$")]
+HeaderName = Annotated[
+    str,
+    Field(pattern=r"^[A-Za-z0-9_-]+$"),
+    refused_with("a header's name has only letters, digits, dashes and underscores"),
+]
+HeaderValue = Annotated[
+    str,
+    Field(pattern=r"^[!-~]([ -~]*[!-~])?$"),
+    refused_with("a header's value is one line of ASCII text, with no space at either end"),
+]
 
 
 def versioned(model_id: str, version: int) -> str:
@@ -98,7 +118,7 @@ class InputTensor(Schema):
     """How a batch of framed images becomes the model's input."""
 
     preprocess: Preset | Normalisation | None = None
-    size: tuple[Side, Side] | None = Field(None, description="[height, width]")
+    size: Size | None = Field(None, description="[height, width]")
     channels: Literal[1, 3] | None = None
     layout: Layout | None = None
     dtype: Dtype | None = None
@@ -186,7 +206,7 @@ class InputSpec(ModelSpec):
     """A spec that says enough to build the model's input."""
 
     preprocess: Preset | Normalisation
-    size: tuple[Side, Side]
+    size: Size
     channels: Literal[1, 3]
     layout: Layout
     dtype: Dtype

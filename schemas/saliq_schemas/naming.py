@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from saliq_schemas.base import Schema, omitted_if_none
+from saliq_schemas.base import Schema, omitted_if_none, refused_with
 from saliq_schemas.limits import (
     MAX_METADATA_KEY_LENGTH,
     MAX_METADATA_PAIRS,
@@ -15,8 +15,18 @@ from saliq_schemas.limits import (
 METADATA_PREFIX = "metadata."
 """A form or a query names one key of the metadata with this."""
 
-MetadataKey = Annotated[str, Field(min_length=1, max_length=MAX_METADATA_KEY_LENGTH)]
-MetadataValue = Annotated[str, Field(max_length=MAX_METADATA_VALUE_LENGTH)]
+MetadataKey = Annotated[
+    str,
+    Field(min_length=1, max_length=MAX_METADATA_KEY_LENGTH),
+    refused_with(f"a key has from 1 to {MAX_METADATA_KEY_LENGTH} characters"),
+]
+MetadataValue = Annotated[
+    str,
+    Field(max_length=MAX_METADATA_VALUE_LENGTH),
+    refused_with(
+        f"give text of at most {MAX_METADATA_VALUE_LENGTH} characters, and put a number in quotes"
+    ),
+]
 Metadata = Annotated[dict[MetadataKey, MetadataValue], Field(max_length=MAX_METADATA_PAIRS)]
 
 

@@ -8,13 +8,11 @@ from pydantic import (
     StrictBool,
     StrictFloat,
     StrictInt,
-    ValidationError,
     ValidationInfo,
-    ValidatorFunctionWrapHandler,
     field_validator,
 )
 
-from saliq_schemas.base import Schema, omitted_if_none
+from saliq_schemas.base import Schema, omitted_if_none, refused_with
 from saliq_schemas.checks import Box
 from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.limits import MAX_BUDGET, MAX_GRID_SIDE, MAX_PENALTIES
@@ -24,14 +22,21 @@ Score = Literal["log-odds", "probability", "value"]
 """A classifier has the first two. Any other model has `value`: the number of its task."""
 Reference = Literal["mean", "noise", "blur", "black"]
 GridSide = Annotated[StrictInt, Field(ge=1, le=MAX_GRID_SIDE)]
+Grid = Annotated[
+    tuple[GridSide, GridSide], refused_with(f"give [rows, columns], each from 1 to {MAX_GRID_SIDE}")
+]
 Penalty = Annotated[StrictFloat, Field(ge=0, le=1)] | Literal["auto"]
 PenaltyPath = Annotated[list[Penalty], Field(min_length=1, max_length=MAX_PENALTIES)]
+Penalties = Annotated[
+    Penalty | PenaltyPath,
+    refused_with(f'give a number from 0 to 1, "auto", or a list of up to {MAX_PENALTIES} of these'),
+]
 
 
 class Options(Schema):
     """What every method takes."""
 
-    grid: tuple[GridSide, GridSide] | None = Field(None, description="[rows, columns]")
+    grid: Grid | None = Field(None, description="[rows, columns]")
     score: Score = "log-odds"
 
     @property
@@ -81,19 +86,9 @@ class LegOptions(Options):
     until_settled: StrictBool | None = omitted_if_none(
         description="Stop before the budget is spent once the mask basis's errors are small."
     )
-    penalty: Penalty | PenaltyPath | None = Field(
+    penalty: Penalties | None = Field(
         None, description="LEG-TV's K, or `auto`, or a list of these: the first makes the map."
     )
-
-    @field_validator("penalty", mode="wrap")
-    @classmethod
-    def _one_message(cls, value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
-        try:
-            return handler(value)
-        except ValidationError:
-            raise ValueError(
-                f'give a number from 0 to 1, "auto", or a list of up to {MAX_PENALTIES} of these'
-            ) from None
 
 
 OPTIONS: dict[str, type[Options]] = {

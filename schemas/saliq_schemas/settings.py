@@ -6,7 +6,13 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-Origin = Annotated[str, Field(pattern=r"^(\*|https?://[^/]+)$")]
+from saliq_schemas.base import refused_with
+
+Origin = Annotated[
+    str,
+    Field(pattern=r"^(\*|https?://[^/]+)$"),
+    refused_with("give origins such as https://example.com, with no slash at the end"),
+]
 
 
 class Settings(BaseSettings):

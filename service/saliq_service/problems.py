@@ -82,7 +82,8 @@ def _ours(error: Exception) -> SaliqError:
         case SaliqError():
             return error
         case RequestValidationError():
-            return invalid_fields(error.errors())
+            # FastAPI puts "query" or "body" in front of each field's name.
+            return invalid_fields(each | {"loc": each["loc"][1:]} for each in error.errors())
         case ClientDisconnect():
             return SaliqError(Cause.INVALID_REQUEST, "The request was cut short.")
         case OutOfMemoryError():

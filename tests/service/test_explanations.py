@@ -120,7 +120,7 @@ def test_the_list_is_paged_newest_first(api, planted):
     [
         ({"image": b"%PDF-1.4"}, "invalid-image", "not an image"),
         ({"model": "nope"}, "unknown-model", "'nope'"),
-        ({"target": "lamb"}, "unknown-class", "'lamp'"),
+        ({"target": "lamb"}, "unknown-class", "'Lamp' (1)"),
         ({"contrast": 3}, "unknown-class", "0 to 2"),
         ({"target": 1, "contrast": "light"}, "invalid-request", "different classes"),
         ({"budget": 33}, "budget-too-small", "needs 34"),
