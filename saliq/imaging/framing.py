@@ -11,6 +11,7 @@ from PIL import Image
 
 from saliq.arrays import Pixels
 from saliq.imaging import as_png, linear_resizing
+from saliq.imaging.resizing import resized
 from saliq_schemas.explanations import Region
 from saliq_schemas.models import InputSpec
 
@@ -32,7 +33,7 @@ def fit(image: Image.Image, spec: InputSpec) -> tuple[Pixels, Region]:
     if spec.interpolation == "opencv-linear":
         view = linear_resizing.resized(image, (scaled[1], scaled[0]), (left, top, width, height))
     elif scaled[0] * scaled[1] <= MOST_SCALED:  # This matches the frameworks, level for level.
-        view = image.resize((scaled[1], scaled[0]), Image.Resampling[spec.interpolation.upper()])
+        view = resized(image, (scaled[1], scaled[0]), Image.Resampling[spec.interpolation.upper()])
         view = view.crop((left, top, left + width, top + height))
     else:
         resampling = Image.Resampling[spec.interpolation.upper()]

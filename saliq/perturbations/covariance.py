@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import fft
+import scipy  # It loads scipy.fft on first use, and the default method has none.
 
 from saliq.arrays import Floats
 
@@ -28,7 +28,7 @@ class Covariance:
 
     def solve(self, b: Floats) -> Floats:
         """Return Σ⁻¹b, over the last two axes."""
-        return _from_dct(fft.dctn(b, axes=(-2, -1), norm="ortho") / self.eigenvalues)
+        return _from_dct(scipy.fft.dctn(b, axes=(-2, -1), norm="ortho") / self.eigenvalues)
 
     def cell_precision(self) -> Floats:
         """Return diag(Σ⁻¹), as rows × columns."""
@@ -41,11 +41,11 @@ class Covariance:
         return np.concatenate([part.ravel() for part in parts])
 
     def _eigenvectors(self) -> list[Floats]:
-        return [fft.dct(np.eye(n), axis=0, norm="ortho") for n in self.eigenvalues.shape]
+        return [scipy.fft.dct(np.eye(n), axis=0, norm="ortho") for n in self.eigenvalues.shape]
 
     def _diagonal(self, rows: Floats, columns: Floats) -> Floats:
         return (rows**2).T @ (1 / self.eigenvalues) @ columns**2
 
 
 def _from_dct(coefficients: Floats) -> Floats:
-    return np.asarray(fft.idctn(coefficients, axes=(-2, -1), norm="ortho"))
+    return np.asarray(scipy.fft.idctn(coefficients, axes=(-2, -1), norm="ortho"))

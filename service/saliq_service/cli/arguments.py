@@ -8,8 +8,6 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from saliq_schemas.plans import OPTIONS
-
 Host = Annotated[str, Option(envvar="SALIQ_HOST", help="The address to listen on.")]
 DataDir = Annotated[
     Path | None, Option(envvar="SALIQ_DATA_DIR", help="Default: the user's data folder.")
@@ -23,6 +21,8 @@ Labels = Annotated[
 ]
 SOURCES = "an ONNX file, a folder, hf://OWNER/NAME or a prediction URL"
 MODEL_HELP = f"An id, {SOURCES}."
+METHOD_HELP = "One of leg-tv, leg, key-mask, meaningful-perturbation, rise, lime, kernel-shap."
+"""The table of methods is not read here, because importing it would double the time of --help."""
 Server = Annotated[str | None, Option(help="Use this service, not this machine.")]
 
 
@@ -44,7 +44,7 @@ def request_keywords(
     spec: Spec = "{}",
     preprocess: Preprocess = None,
     labels: Labels = None,
-    method: Annotated[str, Option(help=f"One of {', '.join(OPTIONS)}.")] = "leg-tv",
+    method: Annotated[str, Option(help=METHOD_HELP)] = "leg-tv",
     target: Annotated[str | None, Option(help="A class index or label. Default: the top.")] = None,
     contrast: Annotated[str | None, Option(help="A class to set the target against.")] = None,
     box: Annotated[

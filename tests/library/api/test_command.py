@@ -1,12 +1,15 @@
 """What the command adds to the library's calls."""
 
+import re
 from pathlib import Path
 
 import numpy as np
 from typer.testing import CliRunner
 
 import saliq
+from saliq.methods.table import METHODS
 from saliq_service.cli import app
+from saliq_service.cli.arguments import METHOD_HELP
 from tests.support import toys
 
 
@@ -16,6 +19,10 @@ def command(*arguments):
 
 def test_it_gives_its_version():
     assert command("--version") == f"saliq {saliq.__version__}\n"
+
+
+def test_its_help_names_every_method():
+    assert set(re.findall(r"[a-z-]+", METHOD_HELP)) >= set(METHODS)
 
 
 def test_explain_and_audit_turn_the_same_flags_into_the_librarys_call(tmp_path, monkeypatch):

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from saliq import imaging
-from saliq.imaging import framing
+from saliq.imaging import framing, resizing
 from saliq_schemas.explanations import Region
 from tests.support.toys import random_image, spec_for
 
@@ -58,3 +58,16 @@ def test_the_region_lies_in_an_image_of_any_shape(size, photo, fields):
     assert (pixels[0] == 1).all()
     assert 0 <= box.x < box.x + box.width <= photo[0] + 1e-9
     assert 0 <= box.y < box.y + box.height <= photo[1] + 1e-9
+
+
+@pytest.mark.parametrize("kind", ["bicubic", "bilinear", "nearest", "lanczos"])
+@pytest.mark.parametrize(
+    "shape", [(401, 593), (1301, 131), (600, 330), (37, 3001), (3001, 11), (50, 60)]
+)
+def test_resizing_on_several_cores_gives_pillows_very_levels(shape, kind, monkeypatch):
+    monkeypatch.setattr(resizing, "FEWEST_PIXELS", 100)
+    monkeypatch.setattr(resizing, "usable_cores", lambda: 7)
+    photo = Image.fromarray(np.random.default_rng(0).integers(0, 256, (*shape, 3), np.uint8))
+    resampling = Image.Resampling[kind.upper()]
+    for size in (224, 224), (97, 31), (9, 400):
+        assert resizing.resized(photo, size, resampling) == photo.resize(size, resampling)
