@@ -5,20 +5,18 @@ import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from statistics import median
 from tempfile import TemporaryDirectory
 from threading import Event
-from uuid import uuid4
 
 import numpy as np
 import psutil
 from fastapi import FastAPI
 
+from benchmarks import filters
 from benchmarks.speed import PHOTO, timed
 from saliq_schemas.limits import MAX_IMAGE_BODY_BYTES
 from saliq_service import http_server
-from saliq_store.entries import index_key, position, record_key
 from tests.support import faults, toys
 from tests.support.cluster import Cluster
 from tests.support.processes import free_port, running, until
@@ -98,18 +96,13 @@ def stored(cluster):
         "list": lambda: api.get("/v1/explanations"),
     }
     for total in (1000, 100_000):
-        with store.redis.pipeline(transaction=False) as pipe:
-            for _ in range(total - count):
-                copy = replace(
-                    entry, explanation=entry.explanation.model_copy(update={"id": uuid4().hex})
-                )
-                pipe.hset(record_key(copy.id), mapping=copy.fields())
-                pipe.zadd(index_key(), {position(copy.explanation): 0})
-                pipe.zadd(store.explanations.ended.key, {copy.id: 0})
-                (cluster.folder / "blobs" / "explanations" / copy.id).mkdir()
-            pipe.execute()
+        copies = list(filters.copies(entry, total - count))
+        filters.write(store, copies)
+        store.redis.zadd(store.explanations.ended.key, {copy.id: 0 for copy in copies})
+        for copy in copies:
+            (cluster.folder / "blobs" / "explanations" / copy.id).mkdir()
+        filters.migrate(store)
         count = total
-        until(lambda: not store.redis.info("persistence")["aof_rewrite_in_progress"])
         times.append({n: median(timed(act)[0] for _ in range(300)) for n, act in actions.items()})
     for name in actions:
         few, many = (1000 * each[name] for each in times)
