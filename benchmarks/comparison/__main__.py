@@ -37,7 +37,7 @@ def arguments():
         "--only", nargs="+", choices=[*METHODS, *PEERS, *WITH_GOALS, *WHITE_BOXES], default=USUAL
     )
     option("--seeds", type=int, choices=[1, 2], default=1, help="Seeds for each photograph.")
-    option("--plot", type=Path, help="Draw key size against calls.")
+    option("--plot", type=Path, help="Draw the table as a chart in this file.")
     return parser.parse_args()
 
 

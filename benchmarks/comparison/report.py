@@ -1,7 +1,8 @@
-"""A model's table, saliq's rows against the best peers, and the plot."""
+"""A model's table, and saliq's rows against the best peers."""
 
 import numpy as np
 
+from benchmarks.comparison import chart
 from benchmarks.comparison.peers import PEERS
 from benchmarks.judge import ratio, standard_error, with_error
 from saliq.methods.table import METHODS
@@ -34,7 +35,7 @@ def publish(model, rows, cases, folder, plot):
     _against_the_best(table)
     _against_autograd(table)
     if plot:
-        _plot(table, plot)
+        chart.draw(table, SMALLER, LARGER, plot)
 
 
 def _print(header, lines):
@@ -104,27 +105,3 @@ def _against_autograd(table):
                     f"{row.method} at {row.budget}: objective {with_error(share)} of autograd's; "
                     f"removes 90% on {np.sum(columns['left'] <= 0.1)} of {len(share)}"
                 )
-
-
-def _plot(table, path):
-    from matplotlib.figure import Figure
-
-    figure = Figure((7.5, 4.2), layout="constrained")
-    axes = figure.subplots()
-    for title, method in {row.title: row.method for row, _ in table}.items():
-        points = [columns for row, columns in table if row.title == title]
-        sizes = [columns["key size"] for columns in points]
-        if method == "grad-cam":
-            axes.axhline(sizes[0].mean(), color="grey", linestyle=":", label=method)
-        elif method != "autograd-mask":
-            calls = [columns["calls"].mean() for columns in points]
-            style, errors = "o--" if method in PEERS else "s-", list(map(standard_error, sizes))
-            axes.errorbar(
-                calls, np.mean(sizes, axis=1), errors, fmt=style, label=title, elinewidth=0.5
-            )
-    budgets = sorted({row.budget for row, _ in table if row.budget})
-    axes.set(xscale="log", ylim=0, xlabel="model calls", ylabel="key size (smaller is better)")
-    axes.set_xticks(budgets, [f"{budget:,}" for budget in budgets])
-    axes.minorticks_off()
-    figure.legend(loc="outside right upper", frameon=False)
-    figure.savefig(path, dpi=110)
