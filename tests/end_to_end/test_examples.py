@@ -2,18 +2,21 @@
 
 The ports, the hub and the user's folders are the test's own, and `saliq explain` gets a small
 budget where it names none. A guide's examples run in order, and build on each other. On any other
-page each example runs alone.
+page each example runs alone, and a budget of 500 becomes 50.
 
 A guide such as `docs/guides/pytorch-model.md` has a module `guides/pytorch_model.py` beside this
 file. Its `check(reader)` asserts what the guide says will happen, and its `prepare(reader)`, if it
-has one, first makes any further files that the guide names.
+has one, first makes any further files that the guide names. With `SCREENSHOTS` set to a folder, a
+picture that a guide saves under its own name is copied there.
 """
 
+import os
 import re
 import shutil
 import sys
 from contextlib import chdir
 from importlib import import_module
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -67,9 +70,11 @@ def files(tmp_path):
     (tmp_path / "photos/a.png").write_bytes(toys.photo())
     (tmp_path / "boxes.csv").write_text("file,x,y,width,height\na.png,12,2,10,10\n")
     shutil.copy(SAMPLE, tmp_path / "photo.jpg")
+    (tmp_path / "other.jpg").write_bytes(toys.photo())
     Image.fromarray(toys.photo_levels()[..., 0].astype(np.uint16) * 16).save(tmp_path / "scan.png")
     for name in ("mine.onnx", "private.onnx"):
         (tmp_path / name).write_bytes(toys.linear_onnx())
+    (tmp_path / "model.onnx").write_bytes(toys.conv_onnx(28))
     (tmp_path / "labels.txt").write_text("\n".join(LABELS))
     save_model(tmp_path / "export")
     with chdir(tmp_path):
@@ -92,7 +97,7 @@ def reader_of(request, files):
 @pytest.mark.parametrize(("language", "code"), EXAMPLES)
 def test_an_example_runs(reader_of, language, code):
     with reader_of(code) as reader:
-        reader.run(language, code)
+        reader.run(language, re.sub(r"(budget\W+)500\b", r"\g<1>50", code))
     if "overlay.png" in code:
         assert Image.open("overlay.png").size == Image.open(SAMPLE).size
     if "explanation" in reader.names:
@@ -110,3 +115,6 @@ def test_a_guide_does_what_it_says(reader_of, guide):
         for language, code in blocks(guide):
             reader.run(language, code)
         ours.check(reader)
+    if folder := os.environ.get("SCREENSHOTS"):
+        for picture in Path().glob(f"{guide.stem}.*"):
+            shutil.copy(picture, folder)

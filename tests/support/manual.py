@@ -38,6 +38,13 @@ def blocks(page):
     ]
 
 
+def save_coffee(folder):
+    """Save scikit-image's photograph of a cup of coffee (CC0), of 600 × 400 pixels."""
+    from skimage.data import coffee
+
+    Image.fromarray(coffee()).save(folder / "coffee.jpg", quality=95)
+
+
 def three_classes(images):
     if images.shape[1] != 3:
         raise ValueError("channels first")
