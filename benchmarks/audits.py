@@ -2,12 +2,17 @@
 
 import argparse
 import json
+import os
+import re
 import resource
 import shutil
 import subprocess
+from dataclasses import replace
+from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter, sleep
+from uuid import uuid4
 
 import numpy as np
 import psutil
@@ -20,6 +25,7 @@ from benchmarks.shortcuts.cases import Case
 from benchmarks.speed import timed
 from saliq.audits.tasks import EXPLAINED
 from saliq.records import signing
+from saliq_store import entries
 from tests.service.audit.twins import CORNER
 from tests.support import toys
 from tests.support.cluster import Cluster
@@ -120,6 +126,62 @@ def many_served(cluster, arguments):
             print(f"  {name} again: {timed(api.get, f'{path}/{name}')[0]:.2f} s")
 
 
+def copies_served(cluster, arguments):
+    """A quicker look at a service: 100 images are explained, and the rest are their copies."""
+    api, store = cluster.up(), cluster.store
+    parts = [psutil.Process(cluster.parts["api"].pid), cluster.runner()]
+    asked = {"model": api.model(corner_model()), "method": "lime", "budget": 50}
+    files = sorted(watermarked(cluster.folder / "images", 100).glob("*/*.png"))
+
+    def cpu_seconds():
+        return sum(sum(each.cpu_times()[:2]) for each in parts)
+
+    def explain_all(path, prefix):
+        def add(file):
+            fields = {"name": f"{prefix}/{file.name}", "truth": file.parent.name}
+            return api.post(f"{path}/images", data=fields, files={"image": file.read_bytes()})
+
+        return [api.poll(reply.json(), wait=600) for reply in [add(file) for file in files]]
+
+    for count in arguments.counts:
+        begun = api.post("/v1/audits", json=asked).json()
+        path = f"/v1/audits/{begun['id']}"
+        explain_all(path, "first")
+        items = cycle(store.audits.items(begun["id"]).values())
+        for number in range(count - 200):
+            store.audits.put(begun["id"], f"copy/{number}", copy_of(next(items), cluster, store))
+        start = cpu_seconds()
+        explain_all(path, "last")
+        print(
+            f"{count} images: the last 100 took {10 * (cpu_seconds() - start):.0f} ms of CPU each"
+        )
+        for name in ("findings.json", "findings.json", "summary.zip"):
+            start, (seconds, reply) = cpu_seconds(), timed(api.get, f"{path}/{name}")
+            reply.raise_for_status()
+            print(f"  {name}: {seconds:.1f} s, {cpu_seconds() - start:.1f} s of CPU")
+        print(
+            f"  peak MiB of the API and the runner: {[peak_mib(each) for each in parts]}",
+            flush=True,
+        )
+
+
+def copy_of(item, cluster, store):
+    entry, id = store.explanations.find(item.explanation), uuid4().hex
+    blobs = cluster.folder / "blobs"
+    shutil.copytree(
+        blobs / entries.folder(entry.id), blobs / entries.folder(id), copy_function=os.link
+    )
+    copy = replace(entry, explanation=entry.explanation.model_copy(update={"id": id}))
+    store.redis.hset(entries.record_key(id), mapping=copy.fields())
+    return item.model_copy(update={"explanation": id})
+
+
+def peak_mib(process):
+    return (
+        int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]) >> 10
+    )
+
+
 def report_in_chromium(report):
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
@@ -174,7 +236,10 @@ def sanity(cluster, arguments):
             print(f"  {stages[0]['layers']} layers:", ", of the magnitudes ".join(likeness))
 
 
-PARTS = {part.__name__: part for part in (resumed, many_here, many_served, overhead, sanity)}
+PARTS = {
+    part.__name__: part
+    for part in (resumed, many_here, many_served, copies_served, overhead, sanity)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

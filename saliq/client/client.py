@@ -52,7 +52,7 @@ class Client:
         It has ``list()``, ``get(id)``, ``add(id, source)``, ``add_version(id, source)``,
         ``versions(id)``, ``replace_credentials(id)`` and ``delete(id)``.
     audits
-        It has ``list()``, ``get(id)`` and ``erase(id)``.
+        It has ``list()``, ``get(id)``, ``findings(id)`` and ``erase(id)``.
     admin
         It has ``explanations()``, ``audits()``, ``cancel(id)``, ``cancel_audit(id)`` and
         ``cancel_key(name)``, for the work of every key.
@@ -270,7 +270,7 @@ class Client:
         progress : bool or callable, optional
             By default a terminal or a notebook shows a bar. A function gets the share that is done.
         **fields
-            The keywords of `saliq.audit`, such as ``boxes``, ``max_outside`` and ``out``.
+            The keywords of `saliq.audit`, such as ``truth``, ``max_shortcuts`` and ``out``.
 
         Returns
         -------
