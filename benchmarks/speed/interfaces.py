@@ -1,4 +1,4 @@
-"""The four ways to a model. Each feature returns the model calls that it made."""
+"""The ways to a model. Each feature returns the model calls that it made."""
 
 import json
 import subprocess
@@ -13,6 +13,7 @@ from uuid import uuid4
 import psutil
 from PIL import Image
 
+import saliq
 from saliq.models.probing import PROBES
 from saliq.records import signing
 from tests.support import toys
@@ -40,6 +41,47 @@ def marked(file, number):
     return toys.encode(image, image.format)
 
 
+def calls_in(audit_folder):
+    records = Path(audit_folder).glob("*/*/record")
+    maps = sum(calls_of(signing.read(r.read_bytes()).predicate["result"]) for r in records)
+    findings = json.loads(Path(audit_folder, "findings.json").read_bytes())
+    return maps + findings["search"]["model_calls"]
+
+
+def peak_of(processes):
+    """The sum of the processes' peak memory in MiB, since it was last asked."""
+    total = 0
+    for process in processes:
+        own = Path(f"/proc/{process.pid}")
+        total += int((own / "status").read_text().partition("VmHWM:")[2].split()[0])
+        (own / "clear_refs").write_text("5")
+    return total / 1024
+
+
+class Python:
+    """`saliq` itself, with a loaded model, or a `saliq.Client` with a service's model."""
+
+    def __init__(self, given, folder, caller, model):
+        self.given, self.folder, self.caller, self.model = given, folder, caller, model
+
+    def explain(self, **fields):
+        self.last = self.caller.explain(self.given.image, self.model, progress=False, **fields)
+        assert self.last.map.size
+        return calls_of(self.last.result.model_dump())
+
+    def save(self):
+        self.last.save(self.folder / uuid4().hex)
+        return 0
+
+    def audit(self, **fields):
+        out = self.folder / uuid4().hex
+        self.caller.audit(self.folder / "images", self.model, out=out, progress=False, **fields)
+        return calls_in(out)
+
+    def peak_mib(self):
+        return peak_of([psutil.Process()])
+
+
 class Command:
     """`saliq explain` and its kin, with no service. Each run starts Python and loads the model."""
 
@@ -53,8 +95,7 @@ class Command:
 
     def audit(self, **fields):
         self.run("audit", "images", *self.model, *flags(fields), "--out", out := uuid4().hex)
-        records = self.folder.glob(f"{out}/images/*/record")
-        return sum(calls_of(signing.read(r.read_bytes()).predicate["result"]) for r in records)
+        return calls_in(self.folder / out)
 
     def run(self, *arguments):
         command = [sys.executable, "-c", OWN_PEAK, *map(str, arguments)]
@@ -105,13 +146,7 @@ class Http:
         return calls
 
     def peak_mib(self):
-        """The sum over saliq's processes, since it was last asked."""
-        total = 0
-        for process in self._processes:
-            own = Path(f"/proc/{process.pid}")
-            total += int((own / "status").read_text().partition("VmHWM:")[2].split()[0])
-            (own / "clear_refs").write_text("5")
-        return total / 1024
+        return peak_of(self._processes)
 
 
 def flags(fields):
@@ -138,10 +173,16 @@ def opened(name, given, folder):
     if name == "cli":
         yield command
         return
+    if name == "library":
+        yield Python(given, folder, saliq, saliq.Model(folder / "model.onnx", **given.spec))
+        return
     with ExitStack() as stack:
         api = stack.enter_context(serving(folder / "data", env={"SALIQ_LOG_LEVEL": "WARNING"}))
         if name == "http":
             yield Http(given, api, lambda: api.model(given.onnx, **given.spec))
+        elif name == "client":
+            client = stack.enter_context(saliq.Client(api.url))
+            yield Python(given, folder, client, api.model(given.onnx, **given.spec))
         elif name == "gate":
             client = stack.enter_context(
                 gate(

@@ -10,7 +10,7 @@ from benchmarks.speed.floor import Bare
 from benchmarks.speed.inputs import INPUTS
 from benchmarks.speed.interfaces import opened
 
-INTERFACES = "http", "cli", "url", "gate"
+INTERFACES = "library", "client", "http", "cli", "url", "gate"
 SECONDS_A_CELL = 1.5
 """What is quicker is repeated, up to seven times."""
 MOST_FLOOR_CALLS = 3000
@@ -20,17 +20,20 @@ MOST_FLOOR_CALLS = 3000
 def features(given, name, way):
     fields, fine = given.fields, "options" in given.fields
     found = {method: partial(way.explain, method=method, **fields) for method in given.methods}
-    if name != "cli":
-        found["leg-tv"] = found.pop("leg-tv")  # The pictures are of the last explanation.
+    found["leg-tv"] = found.pop("leg-tv")  # The pictures are of the last explanation.
+    if name in ("library", "client"):
+        found["report"] = way.save
+    elif name != "cli":
         found["pictures"] = partial(way.fetch, "overlay", "preview", "view", query="?penalty=0.1")
         found["report"] = partial(way.fetch, "report")
     if not fine:
         small = {"budget": 500}
         found["evaluation"] = partial(way.explain, budget=1100, evaluate=True)
-        if name in ("http", "cli"):
+        if name not in ("url", "gate"):
             found["sanity check"] = partial(way.explain, **small, sanity_check=True)
         found["audit"] = partial(way.audit, **small)
-        found |= {} if name == "cli" else {"registration": way.register}
+        if hasattr(way, "register"):
+            found["registration"] = way.register
     return found
 
 
@@ -46,7 +49,7 @@ def measure(work, way, bare):
 
 
 def table(inputs=INPUTS, interfaces=INTERFACES, wanted=None):
-    """In Markdown. A cell has the seconds, the floor's, and the peak memory in MiB."""
+    """In Markdown. A cell has the time, its ratio to bare inference, and the peak memory."""
     for label in inputs:
         given, rows = INPUTS[label](), {}
         bare = Bare.best(given.onnx, given.shape)
@@ -56,7 +59,8 @@ def table(inputs=INPUTS, interfaces=INTERFACES, wanted=None):
                 for feature, work in features(given, name, way).items():
                     if not wanted or feature in wanted:
                         seconds, floor, peak = measure(work, way, bare)
-                        cell = f"{seconds:.3g} / {f'{floor:.3g}' if floor else '–'} / {peak:.0f}"
+                        ratio = f", {seconds / floor:.2f} × bare" if floor else ""
+                        cell = f"{seconds:.3g} s{ratio}, {peak:.0f} MiB"
                         rows.setdefault(feature, {})[name] = cell
         print(f"\n| {label} | {' | '.join(interfaces)} |\n|{'---|' * (1 + len(interfaces))}")
         for feature, cells in rows.items():
