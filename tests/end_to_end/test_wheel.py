@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 from tests.support import toys
+from tests.support.manual import blocks
 from tests.support.processes import ROOT, serving
 
 pytestmark = pytest.mark.slow
@@ -86,6 +87,12 @@ def test_every_package_is_imported_from_the_installation(installed, project):
     for name in PACKAGES:
         file = python(installed, f"import {name}; print({name}.__file__)")
         assert Path(file.strip()).is_relative_to(installed)
+
+
+def test_the_readmes_python_runs(installed, project):
+    (code,) = (code for language, code in blocks(ROOT / "README.md") if language == "python")
+    shutil.copy("cat.jpg", "photo.jpg")
+    assert "cat" in python(installed, code + "print(explanation.target.label)")
 
 
 def test_three_lines_explain_a_callable(installed, project):
