@@ -12,12 +12,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from saliq.api.audit import audit
+    from saliq.api.compare import compare
     from saliq.api.explain import explain
     from saliq.api.explanation import Explanation
     from saliq.api.model import Model
     from saliq.api.verify import Verification, verify
     from saliq.audits.result import Audit
     from saliq.client import Client
+    from saliq.comparisons.comparison import Comparison
     from saliq.previews import Preview
     from saliq_schemas.errors import (
         Conflict,
@@ -34,6 +36,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Audit",
     "Client",
+    "Comparison",
     "Conflict",
     "Explanation",
     "InvalidRequest",
@@ -48,6 +51,7 @@ __all__ = [
     "Unverified",
     "Verification",
     "audit",
+    "compare",
     "explain",
     "verify",
 ]
@@ -55,11 +59,13 @@ __all__ = [
 _MODULES = {
     "Audit": "saliq.audits.result",
     "Client": "saliq.client",
+    "Comparison": "saliq.comparisons.comparison",
     "Explanation": "saliq.api.explanation",
     "Model": "saliq.api.model",
     "Preview": "saliq.previews",
     "Verification": "saliq.api.verify",
     "audit": "saliq.api.audit",
+    "compare": "saliq.api.compare",
     "explain": "saliq.api.explain",
     "verify": "saliq.api.verify",
 }

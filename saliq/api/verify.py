@@ -119,7 +119,7 @@ def verify(
     >>> saliq.verify(folder, "key.pem", image="photo.jpg", replay=True).difference
     0.0
     """
-    given, keys, stated = Path(record), _public_keys(key), parse_spec(spec, {})
+    given, keys, stated = Path(record), public_keys(key), parse_spec(spec, {})
     path = verification.signed_file_in(given) if given.is_dir() else given
     more = [Path(each) for each in ([files] if isinstance(files, str | os.PathLike) else files)]
     with TemporaryDirectory(prefix="saliq-") as scratch:
@@ -162,7 +162,7 @@ def verify(
     return Verification(statement, list(known), facts.model, difference, tolerance)
 
 
-def _public_keys(key: PathLike | bytes) -> bytes:
+def public_keys(key: PathLike | bytes) -> bytes:
     if isinstance(key, str) and "-----BEGIN" in key:
         return key.encode()
     if isinstance(key, str | os.PathLike):

@@ -26,6 +26,7 @@ from saliq_schemas.keys import Me
 
 if TYPE_CHECKING:
     from saliq.audits.result import Audit
+    from saliq.comparisons.comparison import Comparison
 
 
 PAGE = 100
@@ -289,6 +290,36 @@ class Client:
         with reporting(progress, "Auditing") as monitor:
             served.run(task, self._connection, monitor)
         return task.result()
+
+    def compare(
+        self,
+        a: str | HasId,
+        b: str | HasId,
+        *,
+        out: str | os.PathLike[str] | None = None,
+        progress: Progress = None,
+    ) -> "Comparison":
+        """Compare two of the service's audits, as `saliq.compare` does two folders.
+
+        Parameters
+        ----------
+        a, b : str
+            The ids of two finished audits, or what `audit` returned.
+        out : path, optional
+            The folder for the report. The default is A-vs-B, with the start of each id.
+        progress : bool or callable, optional
+            By default a terminal or a notebook shows a bar. A function gets the share that is done.
+
+        Examples
+        --------
+        >>> old, new = (client.audit("photos", f"mine@{n}", out=f"v{n}") for n in (1, 2))
+        >>> [each.name for each in client.compare(old, new).changed]
+        ['cats/017.jpg']
+        """
+        from saliq.client import comparisons  # It loads SciPy.
+
+        with reporting(progress, "Comparing") as monitor:
+            return comparisons.compare(self._connection, a, b, out, monitor)
 
     def close(self) -> None:
         """Close the connections. The explanations that were returned can still be saved."""

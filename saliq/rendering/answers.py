@@ -30,7 +30,7 @@ def frame_of(result: Result) -> Frame:
 
 def _classification(facts: Provenance) -> Said:
     result = facts.result
-    independent = facts.spec.classes == 1 or facts.spec.output.startswith("multilabel")
+    independent = titles.decides_each_class(facts.spec)
     if not result.top:
         headline, said = _without_probabilities(facts, independent)
     elif independent:

@@ -72,7 +72,7 @@ class Frame:
             (STEPS * each).astype(int).clip(0, STEPS - 1) for each in (ys / down, xs / across)
         )
         cells = (rows[:, None] * STEPS + columns).ravel()
-        return np.bincount(cells, weight.ravel(), STEPS**2).reshape(STEPS, STEPS)
+        return np.bincount(cells, weight.ravel(), STEPS**2).astype(float).reshape(STEPS, STEPS)
 
 
 def _take_fullest(steps: Floats) -> tuple[str, float]:

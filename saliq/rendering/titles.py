@@ -1,6 +1,7 @@
 """How a result and its verdict are named."""
 
 from saliq_schemas.explanations import Prediction, Result
+from saliq_schemas.models import FullSpec
 from saliq_schemas.tasks import QUANTITIES, Area, Detection
 
 NOT_RATED = "Not rated. An earlier saliq made this map: explain the image again for a verdict."
@@ -23,6 +24,11 @@ def other_top_class(result: Result) -> Prediction | None:
     """Return the class that the model put first, if that is known and is not the target."""
     top = result.top[0] if result.top else None
     return top if top and not same_class(top, result.target) else None
+
+
+def decides_each_class(spec: FullSpec) -> bool:
+    """Say whether a classifier answers yes or no for each class, and does not pick one."""
+    return spec.classes == 1 or spec.output.startswith("multilabel")
 
 
 def same_class(first: Prediction, second: Prediction) -> bool:
@@ -70,7 +76,7 @@ def name(prediction: Prediction | Detection | Area) -> str:
     return prediction.label or f"class {prediction.index}"
 
 
-def quoted(prediction: Prediction) -> str:
+def quoted(prediction: Prediction | Detection | Area) -> str:
     return f"“{shortened(name(prediction))}”"
 
 

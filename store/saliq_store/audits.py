@@ -120,6 +120,9 @@ class Audits:
         stored = cast(bytes | None, self._redis.hget(_items(audit_id), name))
         return formats.load(Item, stored) if stored else None
 
+    def names(self, audit_id: str) -> set[str]:
+        return {name.decode() for name in cast(list[bytes], self._redis.hkeys(_items(audit_id)))}
+
     def items(self, audit_id: str) -> dict[str, Item]:
         stored: Any = self._redis.hscan_iter(_items(audit_id), count=500)
         return {name.decode(): formats.load(Item, item) for name, item in stored}

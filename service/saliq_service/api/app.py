@@ -17,6 +17,7 @@ from saliq_service.api.routes import (
     admin,
     audit_files,
     audits,
+    comparisons,
     dashboard,
     evidence,
     explanations,
@@ -79,6 +80,7 @@ def create_app(store: Store, settings: Settings, stopping: Event) -> FastAPI:
         views,
         evidence,
         audits,
+        comparisons,
         models,
         kserve,
     ):

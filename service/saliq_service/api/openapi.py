@@ -33,6 +33,7 @@ FORMS = BODIES | {
 }
 PARAMETERS = {
     "id": "3f2b8c1d9e6a4b7c8d0e1f2a3b4c5d6e",
+    "against": "9c0d1e2f3a4b4c5d8e6f7a8b9c0d1e2f",
     "name": "cats/1.png",
     "before": "20270102120000000000-3f2b8c1d9e6a4b7c8d0e1f2a3b4c5d6e",
     "key": "admin",

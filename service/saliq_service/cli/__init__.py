@@ -8,7 +8,18 @@ from typing import Annotated, cast
 
 import typer
 
-from saliq_service.cli import admin, audit, explain, gate, keys, models, recover, servers, verify
+from saliq_service.cli import (
+    admin,
+    audit,
+    compare,
+    explain,
+    gate,
+    keys,
+    models,
+    recover,
+    servers,
+    verify,
+)
 
 app = typer.Typer(
     help="Black-box saliency maps with error bars.",
@@ -19,6 +30,7 @@ app = typer.Typer(
 for command in (
     explain.explain,
     audit.audit,
+    compare.compare,
     verify.verify,
     servers.serve,
     servers.api,

@@ -18,13 +18,13 @@ PREFIX = "/v1/audits"
 router = APIRouter(prefix=PREFIX, tags=["audits"])
 
 
-def _existing(id: str, store: Stored, caller: Calling) -> AuditEntry:
+def visible_audit(id: str, store: Stored, caller: Calling) -> AuditEntry:
     if (entry := store.audits.find(id)) and caller.sees(entry.owner):
         return entry
     raise no_audit(id)
 
 
-Existing = Annotated[AuditEntry, Depends(_existing)]
+Existing = Annotated[AuditEntry, Depends(visible_audit)]
 
 
 @router.post("", status_code=201, max_body_size=2**16)
