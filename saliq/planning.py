@@ -1,4 +1,8 @@
-"""A plan on a model's spec: all that needs no model call."""
+"""Filling in a request's defaults and dividing its budget, without calling the model.
+
+The result is a *plan*: the method, its options, the target, the budget and the seed. A *canvas* is
+what a method needs to know about the model's input, such as its size.
+"""
 
 from typing import TypeVar, cast
 
@@ -16,7 +20,7 @@ from saliq_schemas.plans import Plan
 AnyPlan = TypeVar("AnyPlan", bound=Plan)
 
 REPEAT = 1
-"""This call scores the original image again, after all that a plan's own budget covers."""
+"""The last model call scores the original image again, to check that the model is steady."""
 
 
 def canvas_of(spec: FullSpec, image: Pixels | None = None) -> Canvas:

@@ -16,5 +16,9 @@ def load(model: Model | ModelLike, spec: ModelSpec) -> AbstractContextManager[Mo
     if not isinstance(model, Model):
         return Model(model, **stated_fields(spec))
     if spec.model_fields_set:
-        raise SaliqError(Cause.INVALID_REQUEST, "A saliq.Model already has its spec.")
+        raise SaliqError(
+            Cause.INVALID_REQUEST,
+            f"{min(spec.model_fields_set)}: a saliq.Model already has its spec, which says how to "
+            "feed and read it. Give this keyword to saliq.Model instead.",
+        )
     return nullcontext(model)

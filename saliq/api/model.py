@@ -88,7 +88,7 @@ class Model:
         else:
             raise SaliqError(
                 Cause.INVALID_MODEL,
-                f"A {type(source).__name__} is no model. Give a name, a path, a URL, a torch "
+                f"A {type(source).__name__} is not a model. Give a name, a path, a URL, a torch "
                 "module, or a function from a batch of images to their scores.",
             )
         self.spec: FullSpec | ModelSpec = self._source.spec if self._source else stated

@@ -140,7 +140,9 @@ def verify(
             verification.whole_bundle(statement, known)
         if is_audit:
             if replay or model is not None:
-                raise unverified("A manifest cannot be replayed. Replay its records.")
+                raise unverified(
+                    "An audit cannot be replayed as a whole. Replay its images' records."
+                )
             checked = verification.audit_files(statement, path.parent, keys)
             names = [file.relative_to(path.parent).as_posix() for file in checked]
             return Verification(statement, names, None, None, TOLERANCE)
@@ -158,7 +160,7 @@ def verify(
             if not difference <= tolerance:
                 raise unverified(_replay_in_words(difference, tolerance))
         elif model is not None:
-            raise unverified("This model is no ONNX file, so only a replay can check it.")
+            raise unverified("This model is not an ONNX file, so only a replay can check it.")
     return Verification(statement, list(known), facts.model, difference, tolerance)
 
 

@@ -79,7 +79,10 @@ def share_outside(saliency: Floats, kind: MapKind, covered: Floats) -> float | N
 
 
 def of_record(facts: Provenance, read: stored_maps.Read) -> float | None:
-    """Return a record's share outside. One of positive values only is measured again."""
+    """Return the share of a stored map that lies outside its expected region.
+
+    An older record counted only the positive values, so its share is measured again.
+    """
     result, expected = facts.result, facts.checks.expected
     if result.outside_by or not expected or not result.image_size:
         return result.outside

@@ -1,4 +1,8 @@
-"""Judging a map: replace its top pixels, a growing share at a time, and watch the model."""
+"""The evaluation: masking a growing share of a map's top pixels, and watching the model.
+
+The *key size* is the smallest share whose masking changes the prediction. *Deletion* is the area
+under the probability as the pixels are masked, and *insertion* the area as they return.
+"""
 
 from collections.abc import Callable
 from functools import cache
@@ -111,7 +115,7 @@ def area_sweeps(rank: Floats, image: Pixels) -> list[Trial]:
 
 
 def key_size(lead: Floats) -> float:
-    """Return the first of `KEY_SHARES` at which the target has lost its lead, or else 1."""
+    """Return the first of `KEY_SHARES` at which the target is no longer the answer, or else 1."""
     return float(KEY_SHARES[np.flatnonzero(lead < 0)].min(initial=1))
 
 

@@ -1,4 +1,4 @@
-"""How a map stands against its error bars and against a random map, in figures and in words."""
+"""Comparing a map with its error bars and with a random map, in figures and in words."""
 
 import numpy as np
 from numpy.typing import NDArray

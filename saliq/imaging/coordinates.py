@@ -1,4 +1,4 @@
-"""Boxes in the upright image, which users see, and in the model's view of it, which targets see."""
+"""Converting boxes between the upright image's pixels and those of the model's input."""
 
 from saliq.imaging.framing import view_of
 from saliq_schemas.errors import Cause, SaliqError

@@ -74,12 +74,12 @@ def _levels(
         return _scaled(values, Scale(least, most), False), []
     notes = _account(numbers, scale)
     if numbers.size < values.size:
-        notes.append("Samples that are not finite were read as an end of the scale.")
+        notes.append("Samples that are not finite were read as black or white.")
     return levels, notes
 
 
 def _account(values: Array, scale: Scale | Window) -> list[str]:
-    """Return the notes on how the samples were read. The whole of their type needs none."""
+    """Return the notes on how the samples were read. Using their type's full range needs none."""
     if isinstance(scale, Window):
         return [f"The DICOM file was read through {scale.name}."]
     if not scale.source:

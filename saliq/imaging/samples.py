@@ -17,7 +17,7 @@ class Scale:
     low: float
     high: float
     source: str = ""
-    """These words tell a user where the two came from."""
+    """These words tell a user where the two values came from."""
 
 
 @dataclass(frozen=True)

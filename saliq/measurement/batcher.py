@@ -31,7 +31,7 @@ CACHED_VALUES = 2**18
 
 @dataclass(eq=False)
 class Order:
-    """A trial that is being scored. Its result has a row of what is wanted for each image."""
+    """A trial that has been handed to the batcher. Its result has a row for each image."""
 
     trial: Trial
     wanted: Wanted
@@ -77,7 +77,7 @@ class _Piece:
 
 @dataclass(eq=False)
 class Member:
-    """One explanation's place at a batcher."""
+    """One explanation, for as long as it uses a batcher."""
 
     owner: str
     on_batch: Callable[[], object]
@@ -98,7 +98,7 @@ class Batcher:
 
     @contextmanager
     def joined(self, on_batch: Callable[[], object]) -> Iterator[Member]:
-        """Take part for a while. Orders that are still waiting at the end are dropped."""
+        """Let an explanation use the batcher within the block. Its waiting trials end with it."""
         member = Member(OWNER.get(), on_batch)
         with self._changed:
             self._members.add(member)
@@ -143,7 +143,7 @@ class Batcher:
         return in_time
 
     def score(self, trial: Trial, waiting: Callable[[], object], wanted: Wanted = None) -> Floats:
-        """Return what is wanted of a trial. `waiting` is called until that is there."""
+        """Score a trial, and return the wanted numbers. `waiting` is called until they come."""
         with self.joined(lambda: None) as member:
             self.submit(member, order := Order(trial, wanted))
             while not self.wait(member, lambda: order.done, REPORT_SECONDS):

@@ -1,4 +1,4 @@
-"""The service's side of a gate: hand over an image and a plan, and get the aggregate back."""
+"""The caller's side of a gate: it sends an image and a plan, and gets the aggregate back."""
 
 from base64 import b64encode
 from contextlib import suppress
@@ -88,7 +88,10 @@ class GateClient:
                 # The gates of saliq 0.1.0 give no count, and always make all of a plan's calls.
                 calls = release.model_calls or planning.calls(plan, spec)
                 return _measurement(release, calls, _notes(release, plan, current))
-        raise SaliqError(Cause.ENDPOINT_FAILED, "The gate keeps losing the measurement.")
+        raise SaliqError(
+            Cause.ENDPOINT_FAILED,
+            f"The gate forgot this request {RESTARTS} times. It may keep restarting.",
+        )
 
     def _follow(self, state: MeasurementState, monitor: Monitor) -> Release | None:
         """Poll until the release comes. The result is None if the gate has lost the measurement."""
@@ -142,14 +145,17 @@ def _require_fit(release: Release, plan: Plan) -> None:
     method = METHODS[plan.method]
     if release.model_calls is None and method.first_sampler(plan) > 1:
         raise SaliqError(
-            Cause.ENDPOINT_FAILED, f"The gate measures {plan.method} the old way. Upgrade it."
+            Cause.ENDPOINT_FAILED,
+            f"The gate runs an older saliq, whose {plan.method} differs. It needs an upgrade.",
         )
     sides = (method.fineness * side for side in plan.options.shape)
     expected = len(release.residual_variance), *sides
     masks = isinstance(plan.options, LegOptions) and plan.options.basis == "mask"
     for grid in [release.statistic, release.error] if masks else [release.statistic]:
         if np.shape(np.array(grid, object)) != expected:
-            raise SaliqError(Cause.ENDPOINT_FAILED, "The gate's sum does not fit the plan.")
+            raise SaliqError(
+                Cause.ENDPOINT_FAILED, "The gate answered with another grid than was asked for."
+            )
 
 
 def _notes(release: Release, plan: Plan, spec: FullSpec) -> list[str]:

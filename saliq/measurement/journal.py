@@ -20,7 +20,7 @@ class Journal(dict[str, NDArray[Any]]):
     choices: Mapping[str, NDArray[Any]] = {}
     """A replay puts the record's arrays here, which hold the choices that its method made."""
     hides_lead = False
-    """A gate sets this, so that no cut depends on how far the target is ahead of other classes."""
+    """A gate sets this, so that the choice of segments cannot show how sure the model is."""
 
     def claim(self, name: str) -> bool:
         """Say whether a trial that is not in here is ours to score.

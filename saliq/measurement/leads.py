@@ -26,7 +26,7 @@ class Leads(Protocol):
 def leads(
     batcher: Batcher, spec: FullSpec, images: Pixels, of: Prediction, waiting: Callable[[], object]
 ) -> Floats:
-    """Do as `Leads`, for a model that scores every class."""
+    """Return how far the class is ahead in each image, for a model that scores every class."""
     classes = spec.classes or 0
     index = class_index(of.label or "", spec.labels, classes) if of.index is None else of.index
     target = ClassTarget(spec, np.zeros(classes), [index], "log-odds")

@@ -14,7 +14,7 @@ from saliq.perturbations.trials import Trial
 from saliq.targets.interface import Target
 
 MOST_PASSED = 64
-"""Without a lag, this many trials that we do not score may be held behind an unfinished one."""
+"""A worker draws past at most this many of other workers' trials while it waits for one."""
 POLL_SECONDS = 0.002
 """A worker with nothing to score asks this often for the scores that another is getting."""
 

@@ -19,10 +19,12 @@ from saliq_schemas.plans import Plan
 
 
 def sped_up(exact: Source, box: BlackBox, faster: Iterable[tuple[Precision, BlackBox]]) -> Source:
-    """Give full-contrast plans to the first of `faster` that scores the test images as `box` does.
+    """Return a source that uses faster arithmetic for the plans that can bear its rounding.
 
-    Other plans measure small differences, and stay with `exact`, which is the source for `box`.
-    So do other tasks than classification, whose outputs have no common scale to be compared on.
+    Those are the plans that switch parts of the image fully on and off. They get the first of
+    `faster` that scores the test images as `box` does. Other plans measure small differences, and
+    stay with `exact`, which is the source for `box`. So does every task but classification, because
+    their outputs have no common scale on which to compare the two.
     """
     if not exact.spec.classifies:
         return exact

@@ -16,9 +16,10 @@ NOTED = 0.01
 
 
 def share_of(log_odds: Floats, plan: Plan, spec: FullSpec) -> float:
-    """Return the share of the target's log-odds that are only a bound.
+    """Return the share of the calls in which the target's probability was rounded to 0 or 1.
 
-    A probability, as the score, is known to within a step even at 0 and 1.
+    Its log-odds are then only a bound. If the probability itself is explained, the share is 0,
+    because that is still known to within a rounding step.
     """
     if not gives_probabilities(spec) or plan.options.score != "log-odds":
         return 0.0

@@ -1,4 +1,4 @@
-"""What a process that runs several explanations at once tells its models, and learns from them."""
+"""What a worker's threads tell its models and its watchdog: whose work runs, and since when."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

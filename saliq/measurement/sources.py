@@ -68,7 +68,10 @@ class Source:
     weights_sha256: str | None = None
     """This is the digest of weights that did not come as an ONNX file."""
     scrambled: Callable[[int, int], Iterator[tuple[int, "Source"]]] | None = None
-    """For a number of stages and a seed, it gives copies with ever more random layers."""
+    """For the sanity check, it gives copies of the model with more and more layers shuffled.
+
+    It takes the number of stages and a seed.
+    """
     bind_target: Callable[[Pixels, Plan, Journal, Pixels | None], Target] | None = None
     """It makes a measurement's first model calls alone, and `measure` goes on from that journal.
 

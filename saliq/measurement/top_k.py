@@ -71,7 +71,8 @@ def measure_top_k(
                     Cause.MODEL_FAILED,
                     f"{labels[index]!r} left the endpoint's top {len(listed)} in over "
                     f"{MOST_UNLISTED:.0%} of the calls, so its score is unknown there. Have the "
-                    "endpoint list more classes, or use LEG with higher depths or the pixel basis.",
+                    "endpoint list more classes, or alter the image less, with options such as "
+                    '{"depths": {"blur": 0.9}, "sigma": 0.1} or {"basis": "pixel"}.',
                 )
 
     def watch(progress: float) -> None:
@@ -80,7 +81,7 @@ def measure_top_k(
         monitor(progress)
 
     def honest(prediction: Prediction) -> Prediction:
-        """Leave out an index or a probability that is ours and not the endpoint's."""
+        """Leave out an index or a probability that the endpoint itself did not give."""
         indices = [n for n, label in enumerate(spec.labels or []) if label == prediction.label]
         exact = prediction.label in listed or spec.classes == 2
         return Prediction(
@@ -104,7 +105,7 @@ def measure_top_k(
 def listed_leads(
     caller: Caller, spec: FullSpec, images: Pixels, of: Prediction, waiting: Callable[[], object]
 ) -> Floats:
-    """Do as `Leads`."""
+    """Return how far the class is ahead of the other listed ones in each image."""
     return Batcher(LeadBox(caller, spec, of.label or "")).score(as_trial(images), waiting)
 
 

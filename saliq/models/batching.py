@@ -31,7 +31,7 @@ def in_batches(
 def outputs_in_batches(
     run: Callable[[Any], Outputs], tensor: NDArray[Any], size: int, *, pad: bool, xp: Any = np
 ) -> Outputs:
-    """Do the same for named outputs, and join them."""
+    """Do as `in_batches` for a model that has named outputs, and join each output's batches."""
     batches = _batches(tensor, size, pad)
     return joined([sliced(run(batch), slice(count)) for batch, count in batches], xp)
 

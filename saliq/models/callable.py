@@ -41,7 +41,7 @@ class Placement:
 
     device: str | None = None
     xp: Any = np
-    """This composes the function's batches."""
+    """The function's batches are built with this array module."""
     bits: int = 24
     """The function computes with this many significant bits, whatever type it returns."""
 
@@ -126,7 +126,7 @@ class CallableBox:
 
 
 class FunctionOpener:
-    """This opens a function for an image's size. The test images count only when they are run."""
+    """This opens a function at each image's size, and tries it on test images if that is new."""
 
     def __init__(self, function: Function, spec: ModelSpec) -> None:
         self._function, self._spec = function, spec

@@ -14,11 +14,17 @@ Shape = Sequence[int | None]
 def input_spec(spec: ModelSpec, shape: Shape, dtype: str) -> InputSpec:
     """Return the spec, with what the input's shape and type add to it."""
     if spec.task != "detection" and (spec.follows_image or spec.threshold is not None):
-        raise refuse('This spec.resize or spec.threshold is for spec.task: "detection".')
+        raise refuse(
+            'Only a detector takes spec.threshold, or a spec.resize of "letterbox" or '
+            '"shorter-side". If this model is one, give spec.task: "detection".'
+        )
     if spec.follows_image and (spec.crop < 1 or len(shape) <= 2):
         raise refuse(f"spec.resize: {spec.resize} takes neither a crop nor a flat input.")
     if spec.classifies and (spec.output == "values" or spec.decoder):
-        raise refuse("This spec.output or spec.decoder is not a classifier's. Give spec.task.")
+        raise refuse(
+            'A classifier takes neither spec.decoder nor a spec.output of "values". '
+            "If this is another kind of model, give spec.task."
+        )
     if not 1 <= len(shape) <= 4 or dtype not in get_args(Dtype):
         raise refuse(
             f"The model's input is {dtype} of shape {list(shape)}. An image classifier is needed: "

@@ -1,4 +1,4 @@
-"""A black box: a batch of images in, a few numbers for each out."""
+"""The interface to any model: a batch of images goes in, and a few numbers for each come out."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol
@@ -15,16 +15,21 @@ a GPU. Where one image's output came without a batch axis, a first axis of 1 is 
 """
 
 Reader = Callable[[Outputs, Any], Array]
-"""It is given outputs and their array module `xp`, and reduces them where they lie.
+"""A reader reduces a model's raw outputs to a few numbers, on the device where they lie.
 
-It returns an array of `xp` whose first axis is the images. That is fetched as float64.
+It is given the outputs and their array module `xp`. It returns an array of `xp` whose first axis is
+the images, which is then fetched as float64.
 """
 
 Wanted = list[int] | Reader | None
-"""A classifier is asked for the log-odds that `outputs.chosen` picks. Other models get a reader."""
+"""This says which numbers are wanted from a model for each image.
+
+For a classifier it is a list of classes, or None for all, as `outputs.chosen` takes it. For any
+other model it is a `Reader`.
+"""
 
 Part = tuple[slice, Wanted]
-"""These are some images of a batch, and what is wanted of them."""
+"""A part is a slice of a shared batch, and which numbers are wanted for those images."""
 
 
 class DeviceLost(RuntimeError):
@@ -34,7 +39,7 @@ class DeviceLost(RuntimeError):
 class BlackBox(Protocol):
     @property
     def batch_size(self) -> int:
-        """This many images a call suit it best."""
+        """The model runs best on batches of this many images."""
 
     @property
     def concurrency(self) -> int:
@@ -45,7 +50,7 @@ class BlackBox(Protocol):
 
     @property
     def shares_batches(self) -> bool:
-        """It is a `SharedBox`."""
+        """This is true if the model is also a `SharedBox`."""
 
     @property
     def device(self) -> str | None:
@@ -56,11 +61,17 @@ class BlackBox(Protocol):
         """This says where and in which units it wants its images."""
 
     def __call__(self, images: Array, wanted: Wanted = None) -> Floats:
-        """Return what is wanted, with a row for each image. It may overwrite `images`."""
+        """Score the images, and return a row of the wanted numbers for each.
+
+        The model may overwrite `images`.
+        """
 
 
 class SharedBox(BlackBox, Protocol):
-    """A model that always runs a whole batch, in which no image affects another's scores."""
+    """A model whose batches several explanations may share.
+
+    It always runs a whole batch, and no image in that affects another's scores.
+    """
 
     def new_batch(self) -> Array:
         """Return `batch_size` blank images in the model's space."""

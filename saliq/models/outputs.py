@@ -84,7 +84,7 @@ def batch_rows(output: Array, images: int) -> Array:
 
 
 def batch_scores(output: NDArray[Any], images: int) -> Floats:
-    """Do as `as_scores` for one call."""
+    """Return one call's output as images × classes in main memory, checked by `as_scores`."""
     return as_scores(batch_rows(output, images), images)
 
 
@@ -107,7 +107,7 @@ def read_scores(scores: Floats, spec: FullSpec, wanted: Wanted = None) -> Floats
 
 
 def read_parts(scores: Array, spec: FullSpec, parts: list[Part], xp: Any) -> list[Floats]:
-    """Do as `read_scores` for each part of a batch, whose scores are an array of `xp`.
+    """Return the wanted log-odds for each part of a shared batch, whose scores are on `xp`.
 
     Logits on a GPU are reduced there, and the few numbers that are wanted come back in one copy.
     """
@@ -137,9 +137,10 @@ def _logit_kind(spec: FullSpec) -> Output:
 
 
 def floors(reading: Reading) -> tuple[float, float]:
-    """Return what p counts as where a probability reads 0, and 1 − p where it reads 1.
+    """Return the smallest values that p and 1 − p may take, so that the log-odds stay finite.
 
-    A rounded 0 stands for anything up to half a step, so it gets the middle of that.
+    A probability that was rounded to 0 may be anything up to half a rounding step. So it counts as
+    the middle of that range, and the same holds at 1.
     """
     # A few float16 scores may pass for bfloat16, so both get float16's floor.
     smallest = HALF_TINY if reading.bits < 24 else TINY
@@ -184,7 +185,10 @@ def _from_logits(logits: Array, kind: Output, classes: list[int] | None, xp: Any
 
 
 def chosen(values: Array, wanted: Wanted, xp: Any = np) -> Array:
-    """Return every column, or else the wanted classes' and then the first one's largest rival."""
+    """Return the wanted classes' columns, and then the highest score among the first one's rivals.
+
+    If no classes are named, return every column.
+    """
     classes = cast(list[int] | None, wanted)
     if classes is None:
         return values

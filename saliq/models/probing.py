@@ -17,7 +17,7 @@ from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.models import FullSpec, InputSpec, Reading
 
 PROBES = [(2, 0, 0.2), (2, 0.8, 1), (2, 0, 1), (4, 0, 1), (16, 0, 1), (128, 0, 1)]
-"""Each test image has its cells a side, and its darkest and lightest value."""
+"""For each test image, these are its random colours a side, and their lowest and highest value."""
 SMALL_PROBES = 256, 320
 
 

@@ -1,4 +1,4 @@
-"""The outputs of a model that is no classifier: cutting, joining and reducing them."""
+"""Slicing, joining and reducing the raw outputs of a model that is not a classifier."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any, cast

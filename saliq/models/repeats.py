@@ -12,7 +12,7 @@ ROUNDING = 0.05
 """Inside a model, float16 or TF32 can change log-odds this much, unseen in its scores' type."""
 LARGE_LOGIT = 16
 HARMLESS = 0.1
-"""A change of this share of what the perturbations did leaves the map as it is."""
+"""A drift does not harm the map if it is under this share of the altered images' spread."""
 
 RANDOM = (
     "The model's scores do not repeat: it answers the same image differently each time. "

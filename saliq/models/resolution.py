@@ -1,4 +1,4 @@
-"""How finely a model's scores are resolved, as its answers to the test images show."""
+"""Finding out from the test images how coarsely a model rounds its scores."""
 
 import numpy as np
 

@@ -42,7 +42,7 @@ def scores_from(output: Any, images: int, name: str | None) -> tuple[Floats, str
 
 
 def part_with_scores(output: Any, images: int, name: str | None) -> tuple[Any, str | None]:
-    """Do as `scores_from`, but leave the scores as the model returned them."""
+    """Find the scores as `scores_from` does, but leave them in the model's own type and device."""
     parts = _parts(output)
     if (name or "logits") in parts:
         return parts[name or "logits"], None

@@ -1,4 +1,4 @@
-"""Completing the spec of a model that is no classifier, whatever kind of black box it is in."""
+"""Completing the spec of a model that is not a classifier, in whatever form it comes."""
 
 from collections.abc import Callable
 
@@ -21,7 +21,10 @@ def completed(spec: InputSpec, outputs: Outputs, bits: int = 24) -> FullSpec:
 
 
 def depends_on_batch(together: Outputs, first_alone: Callable[[], Outputs], bits: int) -> bool:
-    """Say whether the first test image has other outputs alone. A random model is refused."""
+    """Say whether the first test image gets other outputs alone than in a batch.
+
+    A model that answers at random is refused.
+    """
     slack, alone = max(5e-3, 16 * 2.0**-bits), first_alone()
     if same_outputs(alone, sliced(together, slice(1)), slack):
         return False

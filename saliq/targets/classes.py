@@ -1,4 +1,4 @@
-"""A class as the target: the number explained is its score, less that of any contrast."""
+"""Classification: the number explained is a class's score, minus that of any contrast class."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -39,7 +39,7 @@ def named_classes(plan: Plan, spec: FullSpec, top: int | None = None) -> list[in
 
 @dataclass
 class ClassTarget(Target):
-    """The class that is explained, as the original image's output has settled it."""
+    """The class that is explained, which by default is the original image's top class."""
 
     spec: FullSpec
     original: Floats
@@ -67,7 +67,7 @@ class ClassTarget(Target):
         return len(self.classes) > 1
 
     def scores(self, rows: Floats) -> Floats:
-        """`rows` have the log-odds of `classes`, which the target's strongest rival's follow."""
+        """Each row has the log-odds of `classes`, and last those of the target's top rival."""
         odds, own, rival = rows[:, :-1], rows[:, 0], rows[:, -1]
         if self.score == "probability":
             odds = expit(odds)
@@ -87,7 +87,7 @@ class ClassTarget(Target):
         return np.asarray(expit(strength))
 
     def watched(self, score: Callable[[Wanted], Floats] | None = None) -> Floats:
-        """All the classes that the result reports have to repeat."""
+        """Return the log-odds of every class that the result reports, since all must repeat."""
         output = score(None) if score else self.original
         return np.asarray(output[[*self._top_classes(), *self.classes]])
 

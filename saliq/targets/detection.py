@@ -35,7 +35,7 @@ SAME_OBJECT = 0.5
 MARGIN = 0.25
 """The focus reaches this share of the box's width and height beyond it."""
 FAINTEST = 1e-3
-"""A smaller number has no lower strength, so that a box that vanishes is no cliff."""
+"""Strength stops falling at this f. Otherwise a box that vanishes would have −∞."""
 MISSED = (
     "The detector found no such object in this box. The map shows what raises and what lowers "
     "its nearest candidates' score × overlap."
@@ -77,14 +77,14 @@ class Sighting:
     """What the detector made of the original image. The journal keeps it as one array."""
 
     boxes: Floats
-    """The target's comes first, and those of the detections follow. So do the other two."""
+    """The target's box comes first, and the detections' follow. `scores` and `classes` match."""
     scores: Floats
     classes: list[Class]
     agreement: Floats
     missed: bool
 
     def as_array(self) -> Floats:
-        """A class that has only a name is −1, and its characters' codes follow."""
+        """Pack all of it into numbers. A class with no index is −1, then its name's code points."""
         names = np.array([each if isinstance(each, str) else "" for each in self.classes])
         indices = [-1 if isinstance(each, str) else each for each in self.classes]
         facts = np.tile([*self.agreement, self.missed], (len(names), 1))
@@ -109,7 +109,7 @@ def _sight(found: Candidates, question: Question) -> Sighting:
     found = off_the_bars(found, question.image.shape[1:], spec)
     boxes, (scores, classes) = found.boxes[shown], (each[shown] for each in found.best())
     if layout.in_pixels and len(shown) and found.boxes.max() < 2 < min(question.image.shape[1:]):
-        raise unreadable("Its boxes are shares of the image. They are needed in pixels.")
+        raise unreadable("Its boxes lie in 0..1. They are needed in pixels of the model's input.")
     name = named_class(plan, spec)
     name = None if name is None else found.class_called(name)
     merit = np.where((classes == name) | (name is None), scores, 0)

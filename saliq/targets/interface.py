@@ -19,9 +19,10 @@ from saliq_schemas.plans import Plan
 from saliq_schemas.tasks import Answer
 
 Ask = Callable[[str, Pixels, Wanted], Floats]
-"""It scores one image, and keeps what is wanted of it in the journal under a name.
+"""A task calls this with a name, an image and the numbers that it wants for that image.
 
-Each name costs one call. The image that is being explained is called "original".
+The answer is kept in the journal under the name, so each name costs one model call. The image that
+is being explained is called "original".
 """
 
 
@@ -36,7 +37,7 @@ class Question:
 
 
 class Target(ABC):
-    """What is explained, as the original image's output has settled it."""
+    """The part of the model's answer that is explained, once the original image has been scored."""
 
     original: Floats
     """This is what the journal keeps of the original image's output."""
@@ -44,22 +45,22 @@ class Target(ABC):
     @property
     @abstractmethod
     def wanted(self) -> Wanted:
-        """This is what the model is asked for each perturbed image: a few numbers."""
+        """This says which few numbers to keep of the model's output for each altered image."""
 
     @abstractmethod
     def scores(self, rows: Floats) -> Floats:
-        """Turn the wanted numbers into the three rows of `Scores`, with a column for each image."""
+        """Turn those numbers into three rows: f, strength and lead. Each image has a column."""
 
     @abstractmethod
     def original_scores(self) -> Floats:
-        """Return the same rows for the original image, at no call."""
+        """Return the same three rows for the original image, without a model call."""
 
     @abstractmethod
     def graded(self, f: Floats) -> Floats:
-        """Do as `Objective.graded`."""
+        """Convert values of f to strengths."""
 
     def reported(self, f: Floats, strength: Floats) -> Floats:
-        """Do as `Objective.reported`."""
+        """Return the target's number as a result states it, such as a class's probability."""
         return f
 
     @abstractmethod
@@ -76,7 +77,7 @@ class Target(ABC):
         return None
 
     def focus(self) -> Floats | None:
-        """Do as `Objective.focus`."""
+        """Return where the evidence probably lies, as height × width in 0..1, if that is known."""
         return None
 
     def notes(self) -> list[str]:
@@ -84,7 +85,11 @@ class Target(ABC):
         return []
 
     def watched(self, score: Callable[[Wanted], Floats] | None = None) -> Floats:
-        """Return the strengths that have to repeat. `score` scores the original image again."""
+        """Return the strengths by which to check that the model still answers as it did.
+
+        With `score`, they come from scoring the original image again. Without it, they are the
+        first ones.
+        """
         rows = self.scores(score(self.wanted)[None]) if score else self.original_scores()
         return np.asarray(rows[1])
 
@@ -95,7 +100,7 @@ class Task:
     takes: frozenset[str]
     """A request may give these of `target`, `contrast`, `box` and `compare_to`."""
     check: Callable[[Plan, FullSpec], object]
-    """It refuses a plan that cannot work on this model, at no call."""
+    """It refuses a plan that cannot work on this model, without a model call."""
     complete: Callable[[InputSpec, Outputs], FullSpec] | None
     """It completes a spec from the test images' outputs, or refuses the model.
 

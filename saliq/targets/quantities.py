@@ -17,7 +17,7 @@ from saliq_schemas.plans import Reference
 
 BLANKS: tuple[Reference, ...] = "black", "mean"
 STRENGTH = 3
-"""The original image has this strength, and a fall of one span has as much below zero."""
+"""The original image has this strength. Once f has fallen by one span, it is −STRENGTH."""
 
 
 def blank_outputs(ask: Ask, image: Pixels, read: Reader) -> Floats:

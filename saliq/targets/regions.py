@@ -24,7 +24,7 @@ from saliq_schemas.models import FullSpec
 from saliq_schemas.tasks import Answer, Area, Rectangle
 
 NOTHING = -1
-"""Where labels are independent, a cell may have none."""
+"""This stands for no class, which a multi-label model may predict for a cell."""
 MOST_AREAS = 20
 ROUNDED = 1e-6
 """A mean probability counts as no closer than this to 0 or 1."""

@@ -24,7 +24,10 @@ SAMPLED = 32
 
 def complete(spec: InputSpec, outputs: Outputs) -> FullSpec:
     if spec.output == "values" or spec.decoder not in (None, "classes-first", "classes-last"):
-        raise refuse("This spec.output or spec.decoder is not a segmenter's. Leave it out.")
+        raise refuse(
+            'For a segmenter, spec.output cannot be "values", and spec.decoder must be '
+            '"classes-first" or "classes-last". Correct them, or leave them out.'
+        )
     if spec.resize not in ("stretch", "center-crop") or spec.score_scale:
         raise refuse(
             'A segmenter takes no spec.score_scale, and its resize is "stretch" or "center-crop".'

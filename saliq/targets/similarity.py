@@ -36,7 +36,10 @@ TO_ITSELF = "There was no compare_to, so the similarity is to the image itself."
 
 def complete(spec: InputSpec, outputs: Outputs) -> FullSpec:
     if spec.output not in (None, "values") or spec.decoder not in POOLING:
-        raise refuse("This spec.output or spec.decoder is not an embedding's. Leave it out.")
+        raise refuse(
+            'An embedding needs no spec.output, and its spec.decoder must be "first-token" or '
+            '"mean-token". Correct them, or leave them out.'
+        )
     tokens = [name for name, each in outputs.items() if getattr(each, "ndim", 0) == 3]
     fitting = tokens if spec.decoder else row_outputs(outputs)
     if tokens and not fitting:

@@ -30,7 +30,7 @@ def complete(spec: InputSpec, outputs: Outputs) -> FullSpec:
 
 
 def chosen_index(plan: Plan, spec: FullSpec) -> int:
-    """No one of several outputs is the top one, because each has its own unit."""
+    """Return the output to explain. Each has its own unit, so of several none is the default."""
     index = named_index(plan, spec)
     if index is None and spec.classes != 1:
         raise SaliqError(

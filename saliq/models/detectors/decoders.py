@@ -26,11 +26,11 @@ class Layout:
     outputs: tuple[str, ...]
     """It needs the outputs of these names."""
     in_pixels: bool
-    """Its boxes are in pixels of the model's input, and not in shares of that."""
+    """Its boxes are in pixels of the model's input, and not in fractions of its sides."""
     threshold: float
-    """The framework shows the boxes that score more."""
+    """By default, the detector's own framework reports the boxes that score more than this."""
     most_overlap: float | None = None
-    """The framework suppresses a box that a better one overlaps by more."""
+    """That framework drops a box whose IoU with a better one is above this."""
     optional: tuple[str, ...] = ()
 
 

@@ -41,7 +41,7 @@ def decoder_for(outputs: Collection[str]) -> Decoder:
 def candidates_in(
     outputs: Outputs, view: tuple[int, ...], spec: InputSpec, xp: Any = np
 ) -> Iterator[Candidates]:
-    """Yield each image's candidates. `view` is the images' height and width, without any bars."""
+    """Yield each image's candidate boxes. `view` is its height and width without letterbox bars."""
     assert spec.decoder
     layout, names = DECODERS[spec.decoder], _plain_names(outputs)
     if not set(layout.outputs) <= names.keys():
@@ -59,7 +59,10 @@ def candidates_in(
 
 
 def off_the_bars(found: Candidates, view: tuple[int, ...], spec: InputSpec) -> Candidates:
-    """Clip the boxes to the view, as YOLO's frameworks do after suppression. No others clip."""
+    """Clip the boxes so that none reaches onto a letterbox's bars.
+
+    YOLO's frameworks do that after suppression. Other frameworks do not clip.
+    """
     if spec.resize != "letterbox":
         return found
     return replace(found, boxes=found.boxes.clip(0, np.tile(view[::-1], 2)))

@@ -62,7 +62,7 @@ def classifier_config(configs: Mapping[str, Path], spec: ModelSpec) -> tuple[Fra
 def _require_head(spec: ModelSpec) -> None:
     if spec.task in OTHER_TASKS:
         raise refuse(
-            f"{CONFIG} says that this model ends in a score for each class, so it is no model for "
+            f"{CONFIG} says that this model ends in a score for each class, so it cannot serve for "
             f"{spec.task}. Load the part that you need yourself, and pass the module or export it."
         )
 

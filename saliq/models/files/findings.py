@@ -14,7 +14,7 @@ class Findings:
     """For each field that the owner must state, the reason as a sentence."""
 
     def __or__(self, later: "Findings") -> "Findings":
-        """The later findings replace the earlier, and settle the doubts that they answer."""
+        """Merge two sets of findings. A later field replaces ours, and ends any doubt on it."""
         doubts = {name: why for name, why in self.doubts.items() if name not in later.fields}
         return Findings(self.fields | later.fields, doubts | later.doubts)
 
@@ -27,7 +27,7 @@ def framing(
     if any(part > whole for part, whole in zip(kept, scaled, strict=True)):
         doubt = f"{source} resizes to {scaled} and pads that to {kept}, which saliq cannot do."
     elif [floor(side / crop + 1e-6) for side in kept] != scaled:
-        doubt = f"{source} keeps another share of the height than of the width, unlike spec.crop."
+        doubt = f"{source} crops the height and the width by different shares, which saliq cannot."
     else:
         resize = "center-crop" if keeps_proportions else "stretch"
         return Findings({"size": kept, "resize": resize, "crop": crop})

@@ -23,9 +23,9 @@ class Graph:
     data_files: list[str]
     """These files beside it hold its external weights."""
     heads: dict[str, Head]
-    """Each output has its head."""
+    """For each output, this says how the graph makes it."""
     addition: bytes
-    """Appended to the file, it makes outputs of the tensors that `heads` names."""
+    """If these bytes are appended to the file, the tensors that `heads` names become outputs."""
     quantizations: dict[str, Quantization | None]
     """Each input has its quantisation, or None."""
     random: bool

@@ -27,7 +27,7 @@ from saliq_schemas.models import FullSpec, ModelSpec
 from saliq_schemas.settings import Settings
 
 GPU_THREADS = 2
-"""One composes and hands over a batch while the other's is being scored."""
+"""One thread builds the next batch while the other's batch is being scored."""
 
 
 class OnnxModel:

@@ -17,7 +17,7 @@ from saliq_schemas.models import FullSpec, Output
 
 
 def exact_pair(classes: int | None, output: Output) -> bool:
-    """Of two classes, the one that is not listed has exactly the rest."""
+    """Say whether there are just two exclusive classes, so that one's score gives the other's."""
     return classes == 2 and output == "probabilities"
 
 

@@ -17,7 +17,7 @@ from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.models import InputSpec
 
 PERHAPS_TOO_LARGE = (None, 400, 408, 413, 422, 500, 502, 504)
-"""Servers and proxies answer so to a batch that is too much for them. None is no answer."""
+"""A batch that is too large may get one of these statuses, or no answer, which is None."""
 
 
 class Caller:

@@ -19,7 +19,7 @@ import httpx2
 from saliq.interruption import Check
 
 WATCH_SECONDS = 0.4
-"""A request gets this long before it can be interrupted, so that a last word still gets out."""
+"""A request runs this long before it can be interrupted, so that a last cancel is still sent."""
 
 Value = TypeVar("Value")
 

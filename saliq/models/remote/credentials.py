@@ -19,7 +19,7 @@ class Credentials:
         return self._used[-1]
 
     def renewed(self, refused: Endpoint, seconds: float, sleep: Callable[[float], None]) -> bool:
-        """Say whether there are other credentials than those refused. Wait that long for them."""
+        """Wait a while for credentials other than the refused ones, and say whether they came."""
         if self._latest is None:
             return False
         deadline = monotonic() + seconds

@@ -1,4 +1,8 @@
-"""HTTP to someone's production endpoint: limited, marked, patient, and silent about credentials."""
+"""Sending requests to someone's production endpoint.
+
+Requests keep to its rate limit, carry a header that marks them as saliq's, and are retried. No
+error message shows a credential.
+"""
 
 import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -28,7 +32,7 @@ FEW_ATTEMPTS, ALL_ATTEMPTS = 4, 11
 PATIENCE_SECONDS = 120
 """After this long, a request that has had its few attempts gets no more."""
 RETRY_AFTER_SECONDS = 600
-"""The longest that one request waits, in all, at the endpoint's asking."""
+"""One request waits no longer than this, in all, because of `Retry-After`."""
 PIECE_BYTES = 2**18
 USER_AGENT = f"saliq/{version('saliq')}"
 

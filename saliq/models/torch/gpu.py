@@ -22,7 +22,7 @@ from saliq.perturbations.spaces import Array
 
 
 class GpuBox:
-    """Every batch has the same size, so cuDNN scores an image alike in any company."""
+    """Every batch has the same size, so that cuDNN rounds an image's scores alike in each."""
 
     device = "cuda"
     shares_batches = True
@@ -30,7 +30,7 @@ class GpuBox:
     """One thread queues the next batch while the other waits for its scores."""
 
     def __init__(self, forward: Function, tried: CallableBox) -> None:
-        """`tried` has completed the spec."""
+        """`tried` is the same module, whose spec has been completed with the test images."""
         self._forward = forward
         self._one_at_a_time = Lock()
         """A module is not written to be called from two threads at once."""

@@ -15,15 +15,22 @@ keys = Typer(help="Manage the gate's keys. A running gate follows at once.", no_
 app.add_typer(keys, name="keys")
 
 QUOTA = 1000
-Quota = Annotated[int, Option(min=0, help="Measurements that the key may ask for, in all.")]
+Quota = Annotated[int, Option(min=0, help="How many explanations the key may ask for, in all.")]
 StateDir = Annotated[
     Path | None,
-    Option(envvar="SALIQ_GATE_STATE_DIR", help="Secret, keys and log. Default: the user's folder."),
+    Option(
+        envvar="SALIQ_GATE_STATE_DIR",
+        help="Where the gate keeps its secret, keys and log. Default: the user's data folder.",
+    ),
 ]
 
 
 def _opens(flag: str, help: str) -> Any:
-    return Option(flag, help=help, rich_help_panel="Releases that give probabilities away")
+    return Option(
+        flag,
+        help=help,
+        rich_help_panel="What else callers may have. Each helps them to infer probabilities",
+    )
 
 
 def _ledger(context: Context, state_dir: Path | None) -> "Ledger":
@@ -45,12 +52,14 @@ def gate(
     state_dir: StateDir = None,
     host: Host = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535, help="0 picks a free one.")] = 8100,
-    quota: Annotated[int, Option(min=0, help="The first key's quota.")] = QUOTA,
-    min_budget: Annotated[int, Option(help="The smallest budget of model calls.")] = 200,
-    max_budget: Annotated[int, Option(help="The largest budget of model calls.")] = 50_000,
-    min_cells: Annotated[int, Option(help="The coarsest grid.")] = 16,
-    min_sigma: Annotated[float, Option(help="LEG's smallest perturbation.")] = 0.002,
-    max_sigma: Annotated[float, Option(help="LEG's largest perturbation.")] = 0.5,
+    quota: Annotated[
+        int, Option(min=0, help="The explanations that the first key may have.")
+    ] = QUOTA,
+    min_budget: Annotated[int, Option(help="The fewest model calls for a map.")] = 200,
+    max_budget: Annotated[int, Option(help="The most model calls for a map.")] = 50_000,
+    min_cells: Annotated[int, Option(help="The fewest cells that a map's grid may have.")] = 16,
+    min_sigma: Annotated[float, Option(help="The smallest options.sigma for leg.")] = 0.002,
+    max_sigma: Annotated[float, Option(help="The largest options.sigma for leg.")] = 0.5,
     method: Annotated[list[str] | None, Option(help="Allow only this method. Repeatable.")] = None,
     release_scale: Annotated[
         bool,
@@ -101,7 +110,12 @@ def gate(
         ),
     ] = False,
 ) -> None:
-    """Stand in front of a private model, and let out only Σ y·z, up to scale."""
+    """Let others explain a private model without seeing its weights or its scores.
+
+    Run this beside the model. By default a caller gets the predicted class and the shape of its
+    map, but no probability. Each caller needs a key, and the first one is printed at the first
+    start.
+    """
     context.obj = state_dir
     if context.invoked_subcommand:
         return
@@ -128,7 +142,7 @@ def gate(
 
 @app.command()
 def log(context: Context, state_dir: StateDir = None) -> None:
-    """Print everything that has been released, as JSON Lines."""
+    """Print everything that the gate has sent to its callers, as JSON Lines."""
     for line in _ledger(context, state_dir).log():
         print(line)
 
@@ -150,7 +164,7 @@ def list_keys(context: Context, state_dir: StateDir = None) -> None:
 def set_quota(
     context: Context, name: str, quota: Annotated[int, Argument(min=0)], state_dir: StateDir = None
 ) -> None:
-    """Change a key's quota."""
+    """Change how many explanations a key may ask for, in all."""
     _ledger(context, state_dir).set_quota(name, quota)
 
 

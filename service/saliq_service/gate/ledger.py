@@ -69,7 +69,7 @@ class Ledger:
         return str(row[0])
 
     def charge(self, name: str, request: str) -> None:
-        """Count a request against the key's quota. It stays paid for until `use_up`."""
+        """Count a request against the key's quota. Repeats of it are free, until `use_up`."""
         with self._transaction() as db:
             new = db.execute(
                 "INSERT OR IGNORE INTO charges VALUES (?, ?)", [name, request]
@@ -83,7 +83,7 @@ class Ledger:
                 )
 
     def use_up(self, name: str, request: str) -> None:
-        """Note that a run ended with no release. Its charge stands, and a repeat pays anew."""
+        """Note that a measurement released nothing. It stays charged, and a repeat pays again."""
         with self._transaction() as db:
             db.execute(
                 "UPDATE charges SET request = request || ' ' || rowid "

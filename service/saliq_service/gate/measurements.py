@@ -1,4 +1,4 @@
-"""The gate's measurements: they run one at a time, for as long as someone asks after them."""
+"""The gate's queue. Measurements run one at a time, and stop if nobody polls for them."""
 
 import logging
 from concurrent.futures import Future

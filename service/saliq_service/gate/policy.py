@@ -18,7 +18,7 @@ from saliq_schemas.plans import LegOptions, Plan
 
 @dataclass(frozen=True)
 class Disclosure:
-    """What the owner has opened, with one `--release-` flag each. All of it tells probabilities."""
+    """What the owner has allowed, with one `--release-` flag each. Each helps to infer p."""
 
     scale: bool = False
     probability_maps: bool = False

@@ -166,7 +166,7 @@ def _class_only(prediction: Prediction) -> ExplainedClass:
 
 
 def _released(answer: Answer, disclosure: Disclosure) -> Answer:
-    """Keep back every number and a segmentation's regions. Even the order of detections tells."""
+    """Withhold every number and a segmenter's regions. Sort detections by place, not score."""
     if disclosure.prediction:
         return answer
     if answer.detections is None:

@@ -9,7 +9,10 @@ from saliq_store import Store
 
 
 def require_sound(store: Store) -> None:
-    """Refuse to start on stores that are unfit. Those that are away now are checked later."""
+    """Refuse to start if Redis is set up wrongly or has lost data.
+
+    If Redis or the file store cannot be reached now, they are checked later.
+    """
     with suppress(RedisError):
         try:
             store.installation.require_sound()

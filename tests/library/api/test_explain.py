@@ -136,7 +136,7 @@ def by_batch(images):
         (LEVELS, lambda images: patch(images).argmax(axis=1), {}, "class labels"),
         (LEVELS, by_batch, {}, r"model\.eval"),
         (LEVELS, saliq.Model(patch), {"labels": ["a", "b"]}, "already has its spec"),
-        (LEVELS, 3, {}, "is no model"),
+        (LEVELS, 3, {}, "is not a model"),
         (np.zeros((1, 5000), np.uint8), patch, {}, "spec.size"),
     ],
 )

@@ -167,7 +167,7 @@ def test_refusals_name_the_cause(read, files, words):
         (of("ViT", crop_size=200, do_center_crop=True), None, "some versions", ["resize"]),
         (of("ViT", size={"longest_edge": 9}), None, "cannot resize", ["resize"]),
         (of("CLIP", do_center_crop=False), None, "size of its own", ["resize"]),
-        (of("DeiT", crop_size=[224, 192]), None, "another share", ["resize"]),
+        (of("DeiT", crop_size=[224, 192]), None, "different shares", ["resize"]),
         (None, {"pretrained_cfg": TIMM | {"crop_pct": 1.15}}, "pads.*1.15", ["resize"]),
         (None, {"pretrained_cfg": TIMM | {"crop_mode": "border"}}, "pads.*border", ["resize"]),
     ],

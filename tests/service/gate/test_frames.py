@@ -61,6 +61,6 @@ def test_an_old_gate_is_refused_only_for_the_methods_that_have_changed(private, 
 
     monkeypatch.setattr(GateClient, "_follow", as_from_0_1_0)
     for method in ("leg", "leg-tv", "key-mask"):
-        with pytest.raises(saliq.SaliqError, match="the old way"):
+        with pytest.raises(saliq.SaliqError, match="an older saliq"):
             saliq.explain(*call, method=method, budget=300)
     assert saliq.explain(*call, budget=300, options={"basis": "pixel"}).map.any()
