@@ -20,18 +20,18 @@ MOST_TIME = 0.1
 
 @dataclass(frozen=True)
 class Preview:
-    """A coarse map from the model calls made so far. It is plain LEG, without LEG-TV's smoothing.
+    """A coarse map from the model calls made so far, without smoothing or error bars.
 
     Attributes
     ----------
     map : array of shape (rows, columns)
-        It has at most 56 cells a side, and covers `region`.
+        It has at most 56 values a side, and covers `region`.
     kind : str
         What the values mean, as a result's ``picture_kind`` says it.
     region : Region
-        The box of the upright image that the map covers, in its pixels.
+        The box of the full-size image that the map covers, in its pixels.
     image_size : (width, height)
-        The size of the upright image.
+        The size of that image, turned the right way up.
     model_calls : int
         The map rests on this many calls.
     """

@@ -55,22 +55,25 @@ def explain(
         How to feed the model and how to read it. Its fields may also be given as keywords, such as
         ``preprocess="imagenet"``, ``size=(224, 224)`` or ``labels=["cat", "dog"]``.
     method : str, default "leg-tv"
-        The manual's page on methods says which to choose.
+        The default measures each part's effect for and against the target, with error bars. The
+        others are "leg", "key-mask", "meaningful-perturbation", "rise", "lime" and "kernel-shap".
     target : int or str, optional
         The class to explain, by its index or its label. The default is the top class.
         For a regression it is one of the outputs.
     contrast : int or str, optional
         A second class. The map then shows what speaks for the target and against this one.
     box : (x, y, width, height), optional
-        Which detection to explain, or which part of a segmentation, in the upright image's pixels.
+        Which detection to explain, or which part of a segmentation. It is in the pixels of the
+        full-size image, turned the right way up.
     compare_to : path, bytes, PIL image or array, optional
         For an embedding, the image that this one is compared with. The default is the image itself.
     budget : int, optional
-        The most model calls, one for each image that is scored. The default depends on the method.
+        The most images that the model may score, each of which is one model call. A larger budget
+        gives a more precise map. The default depends on the method.
     seed : int, default 0
         The same seed gives the same map.
     options : dict, optional
-        The method's own options.
+        The method's own settings, such as ``{"grid": [14, 14]}``.
     name : str, optional
         What the report and the signed record call the image. The default is its file's name.
     metadata : dict of str, optional
@@ -79,11 +82,13 @@ def explain(
         By default a terminal or a notebook shows a bar. A function gets the share that is done.
     preview : callable, optional
         It gets a `saliq.Preview`, a coarse map from the calls made so far, up to ten times a
-        second. Only ``leg`` and ``leg-tv`` have previews, and never through a gate.
+        second. Only ``leg`` and ``leg-tv`` have previews, and not behind a privacy gate.
     **fields
-        ``evaluate=True`` judges the map beside a random one, ``sanity_check=True`` explains copies
-        of the model with random weights, ``expected={"boxes": [[x, y, width, height]]}`` says where
-        the model should look, and ``range=(low, high)`` gives a deep image's black and white.
+        The spec's fields, and four more. ``evaluate=True`` tests whether the map beats a random one
+        at finding the pixels that the model needs. ``sanity_check=True`` tests whether the map
+        changes when the model's weights are shuffled. ``expected={"boxes": [[x, y, w, h]]}`` says
+        where the model should look. ``range=(low, high)`` gives the values that mean black and
+        white in an image of over 8 bits.
 
     Returns
     -------

@@ -34,20 +34,20 @@ class Explanation:
         It has the size of the model's input, and larger is more important. ``result.map_kind`` says
         what the values are, and ``result.region`` which box of the image they cover.
     arrays : dict of arrays
-        The method's own arrays. For LEG these include ``leg`` and its ``standard_error``, each of
-        shape (channels, rows, columns).
+        The numbers behind the map. For the default method they include the unsmoothed estimate
+        ``leg`` and its ``standard_error``, each of shape (channels, rows, columns).
     target : Prediction
         The class that was explained, with its ``index``, ``label`` and ``probability``.
-        For another task, ``result`` has the ``value``, the ``similarity`` or the ``score``.
+        For other kinds of model, ``result`` has the ``value``, ``similarity`` or ``score``.
     top : list of Prediction, or None
-        The five likeliest classes, unless a gate withholds them.
+        The five likeliest classes, unless a privacy gate withholds them.
     trust : Trust
         Its ``verdict`` is "reliable", "weak" or "unreliable", and its ``reason`` says why and what
         to do. Both are None in a result that saliq 0.1.0 made.
     notes : list of str
         What limits this map, and what saliq assumed.
     model_calls : int
-        The images that the model scored.
+        How many images the model scored.
     name : str or None
         The name that it was given, or else that of the image's file.
     metadata : dict of str

@@ -48,9 +48,10 @@ class Model:
     Attributes
     ----------
     name : str
-        What records call the model.
+        The model's name in signed records.
     spec : FullSpec or ModelSpec
-        The completed spec. It is the stated one for as long as each image keeps its own size.
+        How the model is fed and read, with all that saliq found out. For a function or a module
+        without a ``size``, it has only what you stated.
 
     Examples
     --------

@@ -75,13 +75,16 @@ def verify(
     tolerance: float | None = None,
     progress: Progress = None,
 ) -> Verification:
-    """Check a record's signature and its files, with no service, and perhaps make its map again.
+    """Check that an explanation or an audit is unchanged since it was signed.
+
+    A record is the signed statement of how an explanation was made, with its files' digests. To
+    replay it is to make its map again and compare the two. None of this needs a service.
 
     Parameters
     ----------
     record : path
-        A record, a bundle, a folder that `saliq.Explanation.save` wrote, an audit's manifest or an
-        audit's folder. All the signed files in a bundle or a folder are checked.
+        A record, a service's ``bundle.zip``, a folder that `saliq.Explanation.save` wrote, or an
+        audit's folder or its ``manifest``. All the signed files in a zip or a folder are checked.
     key : path or bytes
         The signer's public key in PEM, from a place that you trust.
     files : list of paths, optional
@@ -96,7 +99,7 @@ def verify(
         It is refused if its digests differ from the record's. A function or a prediction URL has
         none, so only a replay checks it. A replay needs no built-in or bundled model to be named.
     spec : dict, optional
-        The ``headers`` for a prediction URL. The rest of the spec is the record's.
+        The ``headers`` for a prediction URL. All else about the model comes from the record.
     tolerance : float, optional
         By how much a replay may differ, as a share of the largest value. The default is 0.001, or
         0.05 if a GPU made the record in TF32 or float16.

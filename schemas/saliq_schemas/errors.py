@@ -57,13 +57,13 @@ class Problem(BaseModel):
 class SaliqError(Exception):
     """A failure whose message is meant for the user, and says what to change.
 
-    Every error is also of the type that `TYPES` gives for its cause, wherever it was raised. So
-    ``SaliqError(Cause.NOT_FOUND, "...")`` is a `NotFound`.
+    Every error is also an instance of the subclass that fits its cause, whether it arose in this
+    process or in a service. So ``SaliqError(Cause.NOT_FOUND, "...")`` is a `NotFound`.
 
     Attributes
     ----------
     cause : Cause
-        It is finer than the type, and equals the text that ends a problem document's ``type``.
+        It is finer than the subclass, such as "unknown-model". The REST API has the same causes.
     errors : list of FieldError
         The request's fields that it concerns, each with its ``field`` and a ``detail``.
 
@@ -102,11 +102,11 @@ class NotFound(SaliqError):
 
 
 class Unauthorized(SaliqError):
-    """The key is missing or wrong, or this is not allowed with it."""
+    """The key is missing or wrong, its quota is spent, or it may not do this."""
 
 
 class Conflict(SaliqError):
-    """The present state rules it out, as when an id is taken or an explanation was canceled."""
+    """An id is taken, an explanation is unfinished or canceled, or a folder has another audit."""
 
 
 class ModelFailed(SaliqError):
@@ -114,11 +114,11 @@ class ModelFailed(SaliqError):
 
 
 class Unavailable(SaliqError):
-    """The service cannot do it now. The same call may work later."""
+    """The service cannot be reached, or cannot do it now. The same call may work later."""
 
 
 class TimedOut(Unavailable, TimeoutError):
-    """The time to wait is over. The explanation goes on."""
+    """`wait` ran out of time, and the work goes on. It is an `Unavailable` and a `TimeoutError`."""
 
 
 class Unverified(SaliqError):

@@ -12,12 +12,16 @@ Host = Annotated[str, Option(envvar="SALIQ_HOST", help="The address to listen on
 DataDir = Annotated[
     Path | None, Option(envvar="SALIQ_DATA_DIR", help="Default: the user's data folder.")
 ]
-Spec = Annotated[str, Option(help="The model's spec: JSON, or a JSON file.")]
+Spec = Annotated[str, Option(help="How to feed and read the model: JSON, or a JSON file.")]
 Preprocess = Annotated[
-    str | None, Option(help="Short for spec.preprocess: imagenet, unit, signed, raw or caffe.")
+    str | None,
+    Option(
+        help="How the model's input is normalised: imagenet, unit (0..1), signed (-1..1), "
+        "raw (0..255) or caffe."
+    ),
 ]
 Labels = Annotated[
-    Path | None, Option(exists=True, dir_okay=False, help="Short for spec.labels: JSON or text.")
+    Path | None, Option(exists=True, dir_okay=False, help="The classes' names: JSON or text.")
 ]
 SOURCES = "an ONNX file, a folder, hf://OWNER/NAME or a prediction URL"
 MODEL_HELP = f"An id, {SOURCES}."
@@ -46,25 +50,27 @@ def request_keywords(
     labels: Labels = None,
     method: Annotated[str, Option(help=METHOD_HELP)] = "leg-tv",
     target: Annotated[str | None, Option(help="A class index or label. Default: the top.")] = None,
-    contrast: Annotated[str | None, Option(help="A class to set the target against.")] = None,
+    contrast: Annotated[str | None, Option(help="Explain why the target, not this class.")] = None,
     box: Annotated[
         tuple[float, float, float, float] | None,
         Option(
             metavar="X Y WIDTH HEIGHT", help="Which detection, or which part of a segmentation."
         ),
     ] = None,
-    budget: Annotated[int | None, Option(help="The most model calls.")] = None,
+    budget: Annotated[int | None, Option(help="The most images that the model may score.")] = None,
     seed: Annotated[int, Option(help="The same seed gives the same map.")] = 0,
     options: Annotated[str, Option(help="The method's options: JSON, or a JSON file.")] = "{}",
     range: Annotated[
         tuple[float, float] | None,
-        Option(metavar="LOW HIGH", help="The samples that mean black and white, in a deep image."),
+        Option(
+            metavar="LOW HIGH", help="The values of black and white, in an image of over 8 bits."
+        ),
     ] = None,
     evaluate: Annotated[
-        bool, Option("--evaluate", help="Also judge the map, beside a random one.")
+        bool, Option("--evaluate", help="Also test whether the map beats a random one.")
     ] = False,
     sanity_check: Annotated[
-        bool, Option("--sanity-check", help="Also explain copies of the model with random weights.")
+        bool, Option("--sanity-check", help="Also test that shuffled weights change the map.")
     ] = False,
 ) -> dict[str, Any]:
     """Turn the flags that `explain` and `audit` share into the library's keywords."""

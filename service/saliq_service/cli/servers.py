@@ -27,7 +27,9 @@ def serve(
     host: Host = "127.0.0.1",
     port: Port = 8000,
     data_dir: DataDir = None,
-    workers: Annotated[int | None, Option(min=1, help="Default: one a GPU, or one.")] = None,
+    workers: Annotated[
+        int | None, Option(min=1, help="Default: one for each GPU, or else one.")
+    ] = None,
     allow_host: AllowHost = None,
 ) -> None:
     """Run the API, workers and an embedded Redis-protocol server."""

@@ -11,11 +11,12 @@ from saliq_service.cli.arguments import Spec, json_argument
 
 def verify(
     record: Annotated[
-        Path, Argument(exists=True, help="A record, a bundle, a manifest or their folder.")
+        Path,
+        Argument(exists=True, help="A signed record, a bundle.zip, or a saved or audit folder."),
     ],
     key: Annotated[Path, Option(exists=True, dir_okay=False, help="The public key, in PEM.")],
     files: Annotated[
-        list[Path] | None, Argument(exists=True, dir_okay=False, help="The image, results, model.")
+        list[Path] | None, Argument(exists=True, dir_okay=False, help="More files to check.")
     ] = None,
     replay: Annotated[bool, Option("--replay", help="Make the map again, and compare.")] = False,
     model: Annotated[
@@ -24,7 +25,11 @@ def verify(
     spec: Spec = "{}",
     tolerance: Annotated[
         float | None,
-        Option(min=0, help="As a share of the largest value: 0.001, or 0.05 for TF32 and float16."),
+        Option(
+            min=0,
+            help="How far a replay may differ, as a share of the map's largest value. "
+            "Default: 0.001, or 0.05 if a GPU used TF32 or float16.",
+        ),
     ] = None,
 ) -> None:
     """Check a record's signature and files, offline. The exit status is 0 only if all is well."""
