@@ -14,7 +14,8 @@ from uuid import uuid4
 
 from benchmarks.speed import timed
 from saliq.models.builtin.catalogue import imagenet_labels
-from saliq_store.entries import index_key, position, record_key
+from saliq_store.entries import record_key
+from saliq_store.positions import index_key, position
 from tests.support.cluster import Cluster
 from tests.support.processes import until
 

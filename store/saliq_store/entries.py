@@ -1,7 +1,6 @@
 """An explanation as it lies in Redis and in the blob store."""
 
 from dataclasses import dataclass, fields
-from datetime import datetime
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -21,25 +20,6 @@ def record_key(explanation_id: str) -> str:
 def preview_key(explanation_id: str) -> str:
     """Name the latest preview's hash, and the channel on which each new one is announced."""
     return f"saliq:preview:{explanation_id}"
-
-
-def index_key(owner: str | None = None) -> str:
-    """Name the sorted set with the positions of one key's explanations, or of all."""
-    return f"saliq:explanations:{owner}" if owner else "saliq:explanations"
-
-
-def position(explanation: Explanation) -> str:
-    """Return the text that stands for an explanation in the list. Such texts sort by time."""
-    return f"{time_position(explanation.created_at)}-{explanation.id}"
-
-
-def time_position(moment: datetime) -> str:
-    """Return the text that sorts just below the positions of this time, which is in UTC."""
-    return f"{moment:%Y%m%d%H%M%S%f}"
-
-
-def id_at(position: str) -> str:
-    return position.partition("-")[2]
 
 
 def folder(explanation_id: str, *parts: str) -> str:

@@ -16,11 +16,12 @@ from saliq_store import summaries
 from saliq_store.backlog import Backlog, unfinished_key
 from saliq_store.blobs import Blobs
 from saliq_store.deadlines import Deadlines
-from saliq_store.entries import Entry, folder, index_key, position, preview_key, record_key
+from saliq_store.entries import Entry, folder, preview_key, record_key
 from saliq_store.erasures import note_erasure
 from saliq_store.journals import Journals
 from saliq_store.orphans import Orphans
 from saliq_store.outbox import Outbox
+from saliq_store.positions import index_key, position
 from saliq_store.search_index import SearchIndex
 from saliq_store.terms import Terms
 

@@ -10,9 +10,10 @@ from saliq_schemas.settings import Settings
 from saliq_store import redis_server
 from saliq_store.blobs import Blobs
 from saliq_store.deadlines import Deadlines
-from saliq_store.entries import index_key, record_key
+from saliq_store.entries import record_key
 from saliq_store.models import MODELS, Models
 from saliq_store.orphans import Orphans
+from saliq_store.positions import index_key
 from saliq_store.signing_keys import SigningKeys, redis_lost
 from saliq_store.summaries import Summaries
 

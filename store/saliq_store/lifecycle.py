@@ -27,19 +27,11 @@ from saliq_schemas.explanations import (
 from saliq_store import metrics
 from saliq_store.backlog import Backlog
 from saliq_store.blobs import Blobs
-from saliq_store.entries import (
-    ENDPOINT,
-    WEBHOOK,
-    Entry,
-    Lease,
-    folder,
-    position,
-    preview_key,
-    record_key,
-)
+from saliq_store.entries import ENDPOINT, WEBHOOK, Entry, Lease, folder, preview_key, record_key
 from saliq_store.explanations import Explanations
 from saliq_store.journals import Journals
 from saliq_store.orphans import Orphans
+from saliq_store.positions import position
 from saliq_store.terms import Terms
 
 log = logging.getLogger(__name__)

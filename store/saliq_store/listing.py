@@ -3,19 +3,18 @@
 from bisect import bisect
 from collections.abc import Iterator
 from itertools import accumulate, islice
-from typing import Any
 
 from redis import Redis
 
 from saliq_schemas.explanations import Explanation
 from saliq_schemas.filters import Filters
-from saliq_store.entries import Entry, id_at, index_key, position, record_key, time_position
+from saliq_store.entries import Entry, record_key
 from saliq_store.migration import Migration
-from saliq_store.search_index import SearchIndex, Span
+from saliq_store.positions import EARLIEST, LATEST, Span, id_at, index_key, position, time_position
+from saliq_store.search_index import SearchIndex
 from saliq_store.terms import NO_TERMS, Terms
 
 PAGE_BYTES = 4 * 2**20
-EARLIEST, LATEST = "0", "9" * 20
 
 
 class Listing:
@@ -40,13 +39,9 @@ class Listing:
         return self._read(self._index.candidates(sought, span), sought, limit)
 
     def _all_of(self, owner: str, span: Span, at_once: int) -> Iterator[str]:
-        high, low = f"({span.high}", f"[{span.low}"
-        while True:
-            stored: Any = self._redis.zrevrangebylex(index_key(owner), high, low, 0, at_once)
-            yield from (each.decode() for each in stored)
-            if len(stored) < at_once:
-                return
-            high = f"({stored[-1].decode()}"
+        while some := span.newest(self._redis, index_key(owner), at_once):
+            yield from some
+            span = Span(span.low, some[-1])
 
     def _read(
         self, candidates: Iterator[str], sought: Terms, limit: int

@@ -15,8 +15,9 @@ from redis import Redis
 from redis.client import Pipeline
 
 from saliq_schemas.errors import Cause, SaliqError
-from saliq_store.entries import Entry, id_at, index_key, record_key
+from saliq_store.entries import Entry, record_key
 from saliq_store.models import Models
+from saliq_store.positions import Span, id_at, index_key
 from saliq_store.search_index import SLOTS, SearchIndex
 from saliq_store.terms import NO_TERMS, Terms
 
@@ -60,9 +61,9 @@ class Migration:
 
     def _attempt(self, pipe: Pipeline) -> None:
         reached: Any = pipe.get(REACHED)
-        start = b"(" + reached if reached else "+"
-        listed: Any = pipe.zrevrangebylex(index_key(), start, "-", 0, STEP)
-        positions = self._index.lacking([each.decode() for each in listed])
+        rest = Span(high=reached.decode()) if reached else Span()
+        listed = rest.newest(self._redis, index_key(), STEP)
+        positions = self._index.lacking(listed)
         records = self._watched_records(pipe, positions)
         pipe.multi()
         versions: dict[str, int | None] = {}

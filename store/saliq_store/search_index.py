@@ -13,13 +13,14 @@ import struct
 from collections.abc import Iterable, Iterator
 from hashlib import sha256
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from redis import Redis
 from redis.client import Pipeline
 
+from saliq_store.positions import Span, index_key
 from saliq_store.terms import Terms
 
 BITMAP = "saliq:search:bits:"
@@ -64,13 +65,6 @@ redis.call('SADD', '{FREE}', slot)
 if redis.call('EXISTS', '{SLOTS}') == 0 then redis.call('DEL', '{FREE}', '{TIMES}') end"""
 
 
-class Span(NamedTuple):
-    """The positions from `low` on that are below `high`."""
-
-    low: str
-    high: str
-
-
 class SearchIndex:
     """Its changes are added to the transaction that changes the explanation's record."""
 
@@ -92,42 +86,56 @@ class SearchIndex:
 
     def lacking(self, positions: list[str]) -> list[str]:
         """Return those of the positions that have not been added."""
-        slots: Any = self._redis.hmget(SLOTS, positions) if positions else []
+        slots = self._slots(positions)
         return [position for position, slot in zip(positions, slots, strict=True) if slot is None]
 
     def candidates(self, sought: Terms, span: Span) -> Iterator[str]:
         """Yield the positions of the explanations that may have the terms, the newest first."""
-        for slots in self._newest_first(self._slots_with(sought), span):
-            stored: Any = self._redis.hmget(POSITIONS, slots.tolist())
-            for position in sorted((each.decode() for each in stored if each), reverse=True):
-                if span.low <= position < span.high:
-                    span = Span(span.low, position)  # A slot may have just gone to a new one.
-                    yield position
+        marked = self._marked(sought)
+        if np.count_nonzero(marked) <= FEW:
+            yield from self._positions(np.flatnonzero(marked), span)
+            return
+        # Common terms often fill a page from the newest few, and then no times need be read.
+        newest = span.newest(self._redis, index_key(), FEW)
+        for position, slot in zip(newest, self._slots(newest), strict=True):
+            if slot is not None and slot < len(marked) and marked[slot]:
+                yield position
+        if len(newest) == FEW:
+            yield from self._by_time(np.flatnonzero(marked), Span(span.low, newest[-1]))
 
-    def _slots_with(self, sought: Terms) -> NDArray[np.intp]:
+    def _marked(self, sought: Terms) -> NDArray[np.bool]:
+        """Say for each slot whether all the terms' bitmaps have its bit."""
         numbers = _of_facts(sought) | _of_sought_name(sought.name)
         bitmaps: Any = self._redis.mget([f"{BITMAP}{number}" for number in numbers])
         length = min(len(bitmap or b"") for bitmap in bitmaps)
         common = np.full(length, 0xFF, np.uint8)
         for bitmap in bitmaps:
             common &= np.frombuffer(bitmap or b"", np.uint8, length)
-        return np.flatnonzero(np.unpackbits(common).view(bool))
+        return np.unpackbits(common).view(np.bool)
 
-    def _newest_first(self, slots: NDArray[np.intp], span: Span) -> Iterator[NDArray[np.intp]]:
-        """Yield the slots in groups, each of which is older than the one before."""
-        if len(slots) > FEW:
-            stored: Any = self._redis.get(TIMES)
-            times = np.frombuffer(stored or b"", "<f8")
-            slots = slots[slots < len(times)]  # All may have been erased meanwhile.
-            times = times[slots]
-            within = (times >= _time(span.low)) & (times <= _time(span.high))
-            slots, times = slots[within], times[within]
-            while len(slots) > FEW:
-                newest = times >= np.partition(times, -FEW)[-FEW]
-                yield slots[newest]
-                slots, times = slots[~newest], times[~newest]
-        if len(slots):
-            yield slots
+    def _by_time(self, slots: NDArray[np.intp], span: Span) -> Iterator[str]:
+        """Yield the positions of many slots, and read them only a few at a time."""
+        stored: Any = self._redis.get(TIMES)
+        times = np.frombuffer(stored or b"", "<f8")
+        slots = slots[slots < len(times)]  # All may have been erased meanwhile.
+        times = times[slots]
+        left = (times >= _time(span.low)) & (times <= _time(span.high))
+        while left.any():
+            slots, times = slots[left], times[left]
+            count = min(FEW, len(times))
+            left = times < np.partition(times, -count)[-count]
+            for position in self._positions(slots[~left], span):
+                span = Span(span.low, position)  # A later slot may have just gone to a new one.
+                yield position
+
+    def _positions(self, slots: NDArray[np.intp], span: Span) -> list[str]:
+        stored: Any = self._redis.hmget(POSITIONS, slots.tolist()) if len(slots) else []
+        found = (each.decode() for each in stored if each)
+        return sorted((each for each in found if span.low <= each < span.high), reverse=True)
+
+    def _slots(self, positions: list[str]) -> list[int | None]:
+        stored: Any = self._redis.hmget(SLOTS, positions) if positions else []
+        return [None if each is None else int(each) for each in stored]
 
 
 def _time(position: str) -> float:

@@ -16,7 +16,8 @@ from saliq.records import signing
 from saliq_schemas.errors import SaliqError
 from saliq_schemas.filters import Filters
 from saliq_store import formats, migration
-from saliq_store.entries import index_key, record_key
+from saliq_store.entries import record_key
+from saliq_store.positions import index_key
 from saliq_store.search_index import SLOTS
 from tests.support import toys
 from tests.support.processes import until

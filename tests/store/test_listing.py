@@ -8,7 +8,8 @@ import pytest
 from saliq_schemas.explanations import Explanation, ExplanationRequest, Result
 from saliq_schemas.filters import Filters
 from saliq_store import listing, search_index
-from saliq_store.entries import Entry, position
+from saliq_store.entries import Entry
+from saliq_store.positions import Span, position
 from saliq_store.terms import Terms
 from tests.support.leases import claim
 
@@ -112,10 +113,9 @@ def test_each_filter_finds_what_a_plain_search_does(store, monkeypatch, bitmaps)
 
 def test_a_rare_value_is_found_without_reading_other_records(store):
     stored = {each.metadata["order"]: each for _, each in fill(store)}
-    everything = search_index.Span(listing.EARLIEST, listing.LATEST)
     for filters in ({"metadata": {"order": "110"}}, {"name": stored["110"].name}):
         sought = Terms.sought(Filters(**filters))
-        candidates = store.explanations.search_index.candidates(sought, everything)
+        candidates = store.explanations.search_index.candidates(sought, Span())
         assert list(candidates) == [position(stored["110"])]
 
 
