@@ -50,7 +50,8 @@ def test_every_request_has_an_example_and_those_that_need_nothing_else_work(api)
     paths = api.get("/openapi.json").json()["paths"]
     for operation in (each for methods in paths.values() for each in methods.values()):
         bodies = operation.get("requestBody", {}).get("content", {}).values()
-        for part in (*operation.get("parameters", []), *bodies):
+        required = [each for each in operation.get("parameters", []) if each.get("required")]
+        for part in (*required, *bodies):
             assert part["example"] is not None, (operation["operationId"], part)
 
     def send(path, id=""):

@@ -19,6 +19,7 @@ from saliq_service.api.routes import (
     audits,
     comparisons,
     dashboard,
+    docs_page,
     evidence,
     explanations,
     health,
@@ -35,6 +36,29 @@ from saliq_service.api.routes import (
 )
 from saliq_service.api.service import Service
 from saliq_store import Store
+
+ROUTES = (
+    submissions,
+    listing,
+    explanations,
+    previews,
+    results,
+    thumbnails,
+    views,
+    evidence,
+    audits,
+    audit_files,
+    comparisons,
+    models,
+    kserve,
+    me,
+    admin,
+    health,
+    metrics,
+    docs_page,
+    dashboard,
+)
+"""The page at /docs lists them in this order."""
 
 
 def for_address(settings: Settings, bound_to: str) -> Settings:
@@ -59,7 +83,7 @@ def create_app(store: Store, settings: Settings, stopping: Event) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
         redoc_url=None,
         static_url=f"{DOCS}/static",
-        swagger_ui_parameters={"validatorUrl": None},
+        swagger_ui_parameters={"validatorUrl": None, "url": docs_page.DOCUMENT},
     )
     app.state.service = Service(store, settings, HostRule(settings.allow_hosts or []), stopping)
     problems.install(app)
@@ -72,20 +96,7 @@ def create_app(store: Store, settings: Settings, stopping: Event) -> FastAPI:
             allow_headers=["*"],
             expose_headers=["Location", "Retry-After"],
         )
-    for routes in (
-        submissions,
-        listing,
-        explanations,
-        results,
-        views,
-        evidence,
-        audits,
-        comparisons,
-        models,
-        kserve,
-    ):
-        app.include_router(routes.router)
-    for routes in (audit_files, previews, thumbnails, me, admin, health, metrics, dashboard):
+    for routes in ROUTES:
         app.include_router(routes.router)
     openapi.finish(app.openapi(), keys_required=settings.require_keys)
     return app

@@ -13,39 +13,35 @@ from saliq_service.bodies import FORM, SECOND
 MODEL = "mobilenet-v3-small"
 IMAGE = b64encode(encode_png(np.arange(0, 240, 5, dtype=np.uint8).reshape(4, 4, 3))).decode()
 PLAN = {"method": "leg-tv", "target": "tabby", "budget": 500}
+SERVED = {
+    "url": "http://127.0.0.1:8080/v2/models/m/infer",
+    "spec": {"preprocess": "imagenet", "size": [224, 224]},
+}
 BODIES: dict[str, dict[str, Any]] = {
     "submit": {"image": IMAGE, "model": MODEL, **PLAN},
     "check_request": {"image": IMAGE, "model": MODEL, **PLAN},
-    "add_model": {
-        "id": "served",
-        "url": "http://127.0.0.1:8080/v2/models/m/infer",
-        "spec": {"preprocess": "imagenet", "size": [224, 224]},
-    },
-    "add_version": {"hub": "timm/resnet18.a1_in1k"},
+    "add_model": {"id": "served", **SERVED},
+    "add_version": SERVED,
     "kserve_explain": {"instances": [{"b64": IMAGE}], "parameters": PLAN},
     "replace_credentials": {"headers": {"Authorization": "Bearer TOKEN"}},
     "begin_audit": {"model": MODEL, **PLAN},
     "add_image": {"image": IMAGE, "name": "cats/1.png", "expected": {"boxes": [[0, 0, 3, 3]]}},
 }
-FORMS = BODIES | {
+FORMS: dict[str, dict[str, Any]] = {
+    "submit": {"image": IMAGE, "model": MODEL},
+    "check_request": {"image": IMAGE, "model": MODEL},
     "add_model": {"id": "mine", "spec": {"preprocess": "imagenet"}},
     "add_version": {"spec": {"preprocess": "imagenet"}},
+    "add_image": {"image": IMAGE, "name": "cats/1.png"},
 }
-PARAMETERS = {
+"""The page at /docs fills its forms with these, so they have only what must be given."""
+REQUIRED_PARAMETERS = {
     "id": "3f2b8c1d9e6a4b7c8d0e1f2a3b4c5d6e",
     "against": "9c0d1e2f3a4b4c5d8e6f7a8b9c0d1e2f",
     "name": "cats/1.png",
-    "before": "20270102120000000000-3f2b8c1d9e6a4b7c8d0e1f2a3b4c5d6e",
-    "key": "admin",
-    "status": "running",
-    "penalty": 0.1,
-    "max_outside": 0.5,
-    "max_doubtful": 0.05,
-    "max_failed": 0.01,
-    "Prefer": "wait=60",
-    "idempotency-key": "order-1041",
 }
-"""The others' defaults serve as their examples."""
+"""An optional parameter gets no example, because the page would send it."""
+OF_OWN_MODEL = "add_version", "replace_credentials", "delete_model"
 
 
 def documented_body(
@@ -102,9 +98,11 @@ def finish(document: dict[str, Any], *, keys_required: bool) -> None:
 
 
 def _add_examples(path: str, operation: dict[str, Any]) -> None:
-    examples = PARAMETERS | ({"id": MODEL} if path.startswith("/v1/models") else {})
-    examples |= {"name": "admin"} if path.startswith("/v1/admin/keys") else {}
+    examples = REQUIRED_PARAMETERS | ({"name": "admin"} if "/admin/keys" in path else {})
+    if path.startswith("/v1/models"):
+        examples["id"] = "mine" if operation["operationId"] in OF_OWN_MODEL else MODEL
     for each in operation.get("parameters", []):
-        each["example"] = each["schema"].get("default", examples.get(each["name"]))
+        if each.get("required") and each["name"] in examples:
+            each["example"] = examples[each["name"]]
     for kind, content in operation.get("requestBody", {}).get("content", {}).items():
         content["example"] = (FORMS if kind == FORM else BODIES)[operation["operationId"]]

@@ -17,6 +17,7 @@ PREFER = {
     "in": "header",
     "description": "`wait=N` holds the reply for up to N seconds.",
     "schema": {"type": "string"},
+    "example": "wait=60",
 }
 
 
