@@ -79,6 +79,7 @@ def build(
         return _look_at(row, site.files(row), truths.get(row.name), side)
 
     seen = map_in_threads(look_at, rows, READERS, between(monitor, 0, READ))
+    _name_true_classes(seen, truths)
     by_class, class_pictures = classes.by_class(
         (each.row.name, each.row.label or "", each.image.map) for each in seen if each.image
     )
@@ -119,6 +120,13 @@ def _look_at(row: Row, read: Read, truth: int | None, side: int) -> _Seen:
         image = Explained(row.name, predicted or result.target, small, result.region, pixels)
     picture = gallery.entry(row.record_sha256 or "", facts, read, side)
     return _Seen(row, image, mistaken, result.model_calls, pictures.CAPTIONS[kind], picture)
+
+
+def _name_true_classes(seen: list[_Seen], truths: Mapping[str, int]) -> None:
+    """A gate lists no labels, but it names each class that it predicts."""
+    predicted = {each.image.predicted.index: each.row.predicted for each in seen if each.image}
+    for row in (each.row for each in seen if each.row.name in truths):
+        row.truth = predicted.get(truths[row.name]) or row.truth
 
 
 def _pixels(read: Read) -> Pixels:

@@ -53,6 +53,8 @@ def true_class(label: int | str, spec: FullSpec, place: str = "truth") -> int:
         )
     if spec.classes is None:
         raise _refuse("truth: the endpoint lists only its top classes, so state all its labels.")
+    if spec.keeps_labels and not str(label).isdecimal():
+        raise _refuse(f"{place}: a gate keeps its labels to itself, so give each class's index.")
     if isinstance(label, str) and not matching_labels(label, spec.labels or []):
         # A folder's name has underscores for spaces, and pandas may write class 3 as 3.0.
         number = re.fullmatch(r"0*(\d+)(\.0+)?", label)

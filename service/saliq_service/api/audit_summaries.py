@@ -58,15 +58,16 @@ async def with_summary(
 ) -> Value:
     """Call a function with the audit's summary, once a worker has built that."""
     store = service.store
-    for attempts_left in (1, 0):
-        folder = await _built(service, audit_id)
-        try:
-            return await service.run(lane, use, Summary(partial(store.summaries.file, folder)))
-        except NotFound:  # The audit has changed just now, or Redis is from an older backup.
-            if not attempts_left:
-                raise
-            await asyncio.to_thread(store.summaries.discard, audit_id, folder)
-    raise AssertionError
+
+    async def attempt(folder: str) -> Value:
+        return await service.run(lane, use, Summary(partial(store.summaries.file, folder)))
+
+    folder = await _built(service, audit_id)
+    try:
+        return await attempt(folder)
+    except NotFound:  # The audit has changed just now, or Redis is from an older backup.
+        await asyncio.to_thread(store.summaries.discard, audit_id, folder)
+        return await attempt(await _built(service, audit_id))
 
 
 async def _built(service: Service, audit_id: str) -> str:

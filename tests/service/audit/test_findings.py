@@ -88,12 +88,15 @@ def test_through_a_gate_the_cue_is_named_but_nothing_is_proven(tmp_path):
     Path("private.onnx").write_bytes(pets.model(cheats=True))
     spec = json.dumps({"preprocess": "unit", "labels": pets.LABELS})
     with threads.gate(tmp_path / "gate", "--model", "private.onnx", "--spec", spec) as gate:
-        fields = {"budget": 150, "max_shortcuts": 0, "truth": "folders"}
+        with pytest.raises(saliq.InvalidRequest, match="a gate keeps its labels"):
+            saliq.audit("pets", gate.url, gate.spec, truth="folders")
+        Path("truth.csv").write_text("file,label\ndog/0,1\ndog/marked,1")
+        fields = {"budget": 150, "max_shortcuts": 0, "truth": "truth.csv"}
         found = saliq.audit("pets", gate.url, gate.spec, **fields)
     assert (found.passed, found.findings.shortcuts) == (False, [])
     assert "cat" in [each.label for each in found.findings.search.not_tested]
     (error,) = found.findings.truth.errors
-    assert (error.name, error.predicted, error.contrast) == ("dog/marked.png", "cat", None)
+    assert (error.truth, error.predicted, error.contrast) == ("dog", "cat", None)
     assert "--release-contrasts" in error.note
 
 

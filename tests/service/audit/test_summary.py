@@ -78,6 +78,19 @@ def test_unfinished_images_show_in_the_state_and_keep_the_summary_waiting(api, p
     api.delete(path)
 
 
+def test_an_audit_without_images_has_its_files_and_does_not_pass(api, planted):
+    path = api.post("/v1/audits", json={"model": planted}).headers["Location"]
+    assert "The audit does not pass." in api.get(f"{path}/report.html").text
+
+
+def test_a_summary_whose_files_are_lost_is_built_again(api):
+    audit, others = Audit(api), summaries(api.data_dir)
+    report = audit.get("report.html").content
+    (built,) = summaries(api.data_dir) - others
+    built.unlink()
+    assert audit.get("report.html").content == report
+
+
 @pytest.mark.parametrize("route", ["image", "explanation"])
 def test_erasing_an_image_erases_what_the_summary_holds_of_it(api, route):
     audit, others = Audit(api), summaries(api.data_dir)

@@ -93,6 +93,8 @@ def build_summary(site: StoredAudit, build: Build, monitor: Monitor) -> None:
         if monotonic() - reported > REPORT_SECONDS:
             store.summaries.advance(build, progress)
             reported = monotonic()
+            if site.source and (latest := store.audits.find(audit.id)) and latest.canceled:
+                raise Interrupted  # The next build does without the model.
 
     items = store.audits.items(audit.id)
     store.summaries.show(
