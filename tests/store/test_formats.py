@@ -1,9 +1,13 @@
 """What an earlier saliq stored still opens. A fixture is made once, and never edited."""
 
 import json
+import sys
 from base64 import b64decode
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
+from subprocess import PIPE
 from unittest.mock import patch
 from zipfile import ZipFile
 
@@ -17,10 +21,10 @@ from saliq_schemas.errors import SaliqError
 from saliq_schemas.filters import Filters
 from saliq_store import formats, migration
 from saliq_store.entries import record_key
-from saliq_store.positions import index_key
+from saliq_store.positions import index_key, position
 from saliq_store.search_index import SLOTS
 from tests.support import toys
-from tests.support.processes import until
+from tests.support.processes import running, until
 
 FIXTURES = Path(__file__).parent / "formats"
 
@@ -125,6 +129,50 @@ def test_several_connections_migrate_at_once(unmigrated):
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(by_status, [unmigrated] * 4)) == [[1, 2, 1, 0]] * 4
     assert sorted(unmigrated.redis.hvals(SLOTS)) == [b"0", b"1", b"2", b"3"]
+
+
+MIGRATE = """
+from saliq_schemas.settings import Settings
+from saliq_store import Store
+
+store = Store(Settings())
+print("ready", flush=True)
+input()
+while store.migration.advance():
+    pass
+"""
+
+
+@pytest.mark.slow
+def test_processes_that_are_killed_leave_the_rest_to_the_others(unmigrated, store_env):
+    redis, copies = unmigrated.redis, 3000
+    oldest = unmigrated.listing.page("", Filters(), 50)[0][-1]
+    stored = redis.hgetall(record_key(oldest.id))
+    with redis.pipeline() as pipe:
+        for number in range(copies):
+            copy = oldest.model_copy(update={"id": f"{number:032x}"})
+            record = stored[b"record"].replace(oldest.id.encode(), copy.id.encode())
+            pipe.hset(record_key(copy.id), mapping=stored | {b"record": record})
+            pipe.zadd(index_key(), {position(copy): 0})
+        pipe.execute()
+    with ExitStack() as stack:
+        start = partial(running, sys.executable, "-c", MIGRATE, env=store_env, stdin=PIPE)
+        *doomed, last = processes = [stack.enter_context(start()) for _ in range(3)]
+        assert [each.stdout.readline() for each in processes] == ["ready\n"] * 3
+        for each in processes:
+            print(file=each.stdin, flush=True)
+        for each in doomed:
+            left = unmigrated.migration.left()
+            until(lambda left=left: unmigrated.migration.left() < left)
+            each.kill()
+        assert unmigrated.migration.left()
+        assert last.wait(120) == 0
+    assert sorted(map(int, redis.hvals(SLOTS))) == list(range(copies + 4))
+    found, before = set(), None
+    while not found or before:
+        page, before = unmigrated.listing.page("", Filters(status="succeeded"), 500, before)
+        found |= {each.id for each in page if each.model_version == 1}
+    assert found >= {f"{number:032x}" for number in range(copies)}
 
 
 @pytest.mark.parametrize("erased", [False, True], ids=["canceled", "erased"])

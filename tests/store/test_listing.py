@@ -175,3 +175,11 @@ def test_pages_are_stable_while_entries_come_and_go(store, filters):
     submit(store)
     rest, end = store.listing.page("", filters, 3, before)
     assert (first + rest, end) == (old[::-1], None)
+
+
+def test_the_hashing_stays_as_stored_indexes_have_it(store):
+    """If this changes, raise the format, and have a migration build the index again."""
+    submit(store, name="Ab.c", metadata={"k": "v"}, state={"result": result("crane")})
+    names = store.redis.keys(search_index.BITMAP + "*")
+    numbers = [int(name.rpartition(b":")[2]) for name in names]
+    assert (len(numbers), sum(numbers)) == (57, 97805)
