@@ -100,7 +100,7 @@ class Client:
             By default a terminal or a notebook shows a bar. A function gets the share that is done.
         preview : callable, optional
             It gets a `saliq.Preview`, a coarse map from the calls made so far, up to ten times a
-            second. Only ``leg`` and ``leg-tv`` have previews, and never through a gate.
+            second. Only ``leg`` and ``leg-tv`` have previews, and not behind a privacy gate.
         idempotency_key : str, optional
             For 24 hours, the same call with the same key gets the first one's explanation. By
             default each call has a new key, under which its own retries are made.
@@ -153,8 +153,9 @@ class Client:
 
         Returns
         -------
-        The REST API's explanation, with its ``id``, ``status`` and ``progress``. The methods that
-        take an id also take this.
+        State
+            The explanation as the REST API gives it, with its ``id``, ``status`` and ``progress``.
+            The methods that take an id also take this.
 
         Examples
         --------
