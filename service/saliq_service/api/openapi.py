@@ -39,6 +39,7 @@ REQUIRED_PARAMETERS = {
     "id": "3f2b8c1d9e6a4b7c8d0e1f2a3b4c5d6e",
     "against": "9c0d1e2f3a4b4c5d8e6f7a8b9c0d1e2f",
     "name": "cats/1.png",
+    "picture": "class-0.png",
 }
 """An optional parameter gets no example, because the page would send it."""
 OF_OWN_MODEL = "add_version", "replace_credentials", "delete_model"
@@ -74,14 +75,15 @@ def documented_body(
 
 
 def documented_query(schema: type[BaseModel], leave_out: str) -> dict[str, Any]:
-    """Describe the parameters of a route that reads its query itself."""
+    """Describe the parameters of a route that reads its query itself, and ignores blank ones."""
     fields = schema.model_json_schema()["properties"]
     del fields[leave_out]
     parameters = []
     for name, field in fields.items():
         described = {"description": field.pop("description")} if "description" in field else {}
         kind = field["anyOf"][0] if "anyOf" in field else field  # A query has no null.
-        parameters.append({"name": name, "in": "query", "schema": kind} | described)
+        parameter = {"name": name, "in": "query", "schema": kind, "allowEmptyValue": True}
+        parameters.append(parameter | described)
     return {"parameters": parameters}
 
 

@@ -37,8 +37,8 @@ async def list_explanations(request: Request, store: Stored, caller: Calling) ->
     def page() -> str:
         items, position = store.listing.page(caller.visible_owner, query, query.limit, query.before)
         following = urlencode(query.as_query() | {"before": position})
-        next = f"{router.prefix}?{following}" if position else None
-        return ExplanationPage(items=items, next=next).model_dump_json()
+        path = f"{router.prefix}?{following}" if position else None
+        return ExplanationPage(items=items, next=path).model_dump_json()
 
     return Response(await in_turn(request, "reading", page), media_type="application/json")
 
@@ -47,11 +47,9 @@ def _fields(request: Request) -> dict[str, Any]:
     """A blank parameter is no filter, but a blank value of the metadata is a value."""
     fields: dict[str, Any] = {}
     metadata = {}
+    if len(request.query_params.multi_items()) > len(request.query_params):
+        raise SaliqError(Cause.INVALID_REQUEST, "Each filter takes one value, and is given once.")
     for name, value in request.query_params.items():
-        if len(set(request.query_params.getlist(name))) > 1:
-            raise SaliqError(
-                Cause.INVALID_REQUEST, "Each filter takes one value, and is given once."
-            )
         if name.startswith(METADATA_PREFIX):
             metadata[name.removeprefix(METADATA_PREFIX)] = value
         elif name == "metadata":
