@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from saliq.comparisons import answers, evidence
 from saliq.comparisons.results import Lookup, NotComparable, Result
+from saliq.rendering import titles
 from saliq.rendering.answers import frame_of
 from saliq_schemas.comparisons import Difference, Movement, Reply
 
@@ -66,7 +67,7 @@ def _compare_maps(found: Difference, a: Result, b: Result, images: int) -> None:
                 f"In audit {audit}: Its map is too unreliable to rule out a change."
             )
     found.outcome = "unchanged"
-    found.sentence = "The answers agree, and the maps differ by no more than chance allows."
+    found.sentence = "The answers agree, and no movement stands clear of the error bars."
 
 
 def _maps(a: Result, b: Result) -> tuple[evidence.Evidence, evidence.Evidence]:
@@ -82,7 +83,9 @@ def _in(audit: str, work: Callable[[Argument], Value], argument: Argument) -> Va
 
 
 def _reply(result: Result) -> Reply:
-    return Reply(explanation=result.facts.id, answer=answers.in_words(result.facts))
+    facts = result.facts
+    explained = titles.subject(facts.result)
+    return Reply(explanation=facts.id, answer=answers.in_words(facts), explained=explained)
 
 
 def _what_changed(a: Reply, b: Reply) -> str:

@@ -2,13 +2,17 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable
+from io import BytesIO
+
+from PIL import Image
 
 from saliq.comparisons.evidence import FALSE_ALARMS
+from saliq.rendering import pictures
 from saliq.rendering.pages import TEMPLATES, inline
 from saliq_schemas.comparisons import Difference, Differences, Movement
 
 PICTURED, SIDE = 100, 360
-"""This many images have their maps in the page, with at most this many pixels a side."""
+"""This many images have their maps in the page, with this many pixels on their longer side."""
 
 
 def render(found: Differences, overlays: Callable[[Difference], list[bytes]]) -> bytes:
@@ -35,7 +39,7 @@ def by_reason(not_compared: list[Difference]) -> list[tuple[str, list[str]]]:
 
 
 def _picture(overlay: bytes) -> str | None:
-    return inline(overlay, SIDE) if overlay else None
+    return inline(pictures.resized(Image.open(BytesIO(overlay)), SIDE)) if overlay else None
 
 
 def _placed(movement: Movement) -> str:

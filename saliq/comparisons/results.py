@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import ValidationError
 
 from saliq.stored_maps import Read
 from saliq_schemas.records import Provenance, Statement
@@ -25,7 +26,10 @@ class Result:
 
     @classmethod
     def of(cls, statement: Statement, files: Read) -> "Result":
-        return cls(Provenance(**statement.predicate), statement.digests, files)
+        try:
+            return cls(Provenance(**statement.predicate), statement.digests, files)
+        except ValidationError:
+            raise NotComparable("This saliq cannot read its record. Upgrade it.") from None
 
     def file(self, name: str) -> bytes:
         """Return a file that the record signs."""

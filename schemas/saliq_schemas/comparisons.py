@@ -31,6 +31,7 @@ class Reply(Schema):
 
     explanation: str = Field(description="The id of its explanation.")
     answer: str | None = Field(description="In words. Null if a gate withholds it.")
+    explained: str = Field(description="The class or output that its map is about.")
 
 
 class Movement(Schema):
@@ -43,7 +44,8 @@ class Movement(Schema):
 
     @property
     def size(self) -> float:
-        return abs(self.share_a - self.share_b)
+        """This much weight came or went. Signs are left out, since two classes' do not compare."""
+        return abs(abs(self.share_a) - abs(self.share_b))
 
 
 class Difference(Schema):
@@ -62,7 +64,7 @@ class Difference(Schema):
     ratio: float | None = Field(None, description="The maps' difference over their error bars.")
     p_value: float | None = Field(None, description="Of that ratio, for this image alone.")
     movement: Movement | None = Field(
-        None, description="Images are ranked by the difference of its two shares."
+        None, description="Images are ranked by the difference of its shares' absolute values."
     )
 
 

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+from pathlib import Path
+from zipfile import ZipFile
 
 import pytest
 
@@ -98,6 +100,15 @@ def test_only_the_same_file_under_the_same_name_is_compared(audits, tmp_path):
         "In audit B: It was not explained. The f",
     ]
     assert "No image could be compared in full" in comparison.report.read_text()
+
+
+def test_an_audit_of_the_first_release_opens(tmp_path):
+    with ZipFile(Path(__file__).with_name("folder-1.zip")) as fixture:
+        fixture.extractall(tmp_path)
+    stored = tmp_path / "photos-audit"
+    items = saliq.compare(stored, stored, out=tmp_path / "out").items
+    assert [(each.outcome, each.answers_apart) for each in items] == [("not_compared", 0)] * 3
+    assert "An earlier method made its map" in items[0].sentence
 
 
 def test_an_audit_that_cannot_be_trusted_is_refused(audits, copy):
