@@ -39,7 +39,10 @@ def by_reason(not_compared: list[Difference]) -> list[tuple[str, list[str]]]:
 
 
 def _picture(overlay: bytes) -> str | None:
-    return inline(pictures.resized(Image.open(BytesIO(overlay)), SIDE)) if overlay else None
+    try:
+        return inline(pictures.resized(Image.open(BytesIO(overlay)), SIDE))
+    except (OSError, SyntaxError):  # Pillow raises either for a lost or damaged PNG.
+        return None
 
 
 def _placed(movement: Movement) -> str:

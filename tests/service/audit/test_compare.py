@@ -67,6 +67,12 @@ def test_images_past_the_pictured_ones_are_still_listed(audits, tmp_path, monkey
     assert (page.count("<img"), page.count(">evidence moved<")) == (2, 3)
 
 
+def test_a_changed_picture_is_left_out_of_the_report(audits, copy):
+    shutil.copy(audits / "cheat/images/b.png/overlay.png", copy / "images/b.png")
+    page = saliq.compare(copy, audits / "cheat").report.read_text()
+    assert (page.count("<img"), page.count("The picture is lost")) == (5, 1)
+
+
 def test_two_seeds_of_one_model_are_unchanged(audits, copy):
     comparison = saliq.compare(audits / "honest", copy)
     assert [each.name for each in comparison.unchanged] == NAMES
