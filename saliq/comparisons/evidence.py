@@ -72,8 +72,8 @@ class Evidence:
             raise NotComparable("Its map is flat.")
         arrays = result.arrays()
         values, errors = arrays["leg"][0], arrays["standard_error"][0]
-        if "cells" in arrays:
-            values, errors = values.take(arrays["cells"]), errors.take(arrays["cells"])
+        if (cells := arrays.get("cells")) is not None:
+            values, errors = values.take(cells), errors.take(cells)
         return cls(values, errors, facts)
 
     @property

@@ -1,6 +1,6 @@
 """One audit's result for one image, of which nothing is used before it has been checked."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from hashlib import sha256
 from io import BytesIO
@@ -38,8 +38,9 @@ class Result:
             raise NotComparable(f"Its {name} is lost or has been changed.")
         return data
 
-    def arrays(self) -> dict[str, NDArray[Any]]:
-        return dict(np.load(BytesIO(self.file("arrays.npz"))))
+    def arrays(self) -> Mapping[str, NDArray[Any]]:
+        arrays: Mapping[str, NDArray[Any]] = np.load(BytesIO(self.file("arrays.npz")))
+        return arrays
 
 
 Lookup = Callable[[str], Result]

@@ -77,6 +77,10 @@ def test_a_key_sees_only_its_own_and_cannot_change_models(admin):
         assert_problem(user.get(ours["links"]["bundle"] + "?model=true"), 403, "forbidden", "admin")
         audit = admin.post("/v1/audits", json={"model": admin.planted}).headers["Location"]
         assert (user.get("/v1/audits").json(), user.get(audit).status_code) == ([], 404)
+        own = user.post("/v1/audits", json={"model": admin.planted}).json()["id"]
+        for against, status in (own, 200), (audit.rpartition("/")[2], 404):
+            reply = user.get(f"/v1/audits/{own}/comparison", params={"against": against})
+            assert reply.status_code == status
         assert_problem(user.upload(toys.linear_onnx()), 403, "forbidden", "admin")
         assert_problem(user.delete(f"/v1/models/{admin.planted}"), 403, "forbidden", "admin")
         assert user.get("/v1/webhook-secret").json() != admin.get("/v1/webhook-secret").json()
