@@ -23,10 +23,8 @@ def of_findings(
 
 def _of_search(search: ShortcutSearch) -> list[str]:
     sentences = [each.sentence for each in (*search.shortcuts, *search.not_tested)]
-    if search.not_searched:
-        sentences.append(f"No search for shortcuts was made. {search.not_searched}")
-    elif search.incomplete:
-        sentences.append(f"The search for shortcuts is not complete. {search.incomplete}")
+    if note := search.not_searched or search.incomplete:
+        sentences.append(note)
     elif not search.shortcuts:
         sentences.append("No shortcut was found.")
     return sentences

@@ -28,6 +28,7 @@ from saliq_schemas.shortcuts import ShortcutSearch
 READERS = 2
 READ, SEARCHED = 0.3, 0.6
 """The maps have been read, and then searched, at these shares of the work."""
+NO_SEARCH = "No search for shortcuts was made."
 
 Searched = tuple[ShortcutSearch, dict[str, bytes]]
 
@@ -147,15 +148,17 @@ def _search(site: Site, seen: list[_Seen], monitor: Monitor) -> tuple[Searched, 
     """Return what the search found, with its pictures by path, and whether the model held out."""
     images = [each.image for each in seen if each.image]
     if not images:
-        return (ShortcutSearch(not_searched="There are no maps to search."), {}), True
+        return (ShortcutSearch(not_searched=f"{NO_SEARCH} No image has a map."), {}), True
     try:
         search, files = site.search(images, call_allowance(sum(e.calls for e in seen)), monitor)
     except SaliqError as error:
         if error.cause in contrasts.OF_THE_STORE:
             raise
-        return (ShortcutSearch(not_searched=str(error)), {}), False
+        return (ShortcutSearch(not_searched=f"{NO_SEARCH} {error}"), {}), False
     for candidate in (*search.shortcuts, *search.cleared, *search.not_tested):
         candidate.pictures = [f"{PICTURE_FOLDER}/{name}" for name in candidate.pictures]
     if lost := len(seen) - len(images):
-        search.incomplete = search.incomplete or f"{lost} of the maps are lost or damaged."
+        search.incomplete = (
+            search.incomplete or f"The search missed {lost} of the maps, which are lost."
+        )
     return (search, {f"{PICTURE_FOLDER}/{name}": file for name, file in files.items()}), True

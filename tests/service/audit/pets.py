@@ -17,7 +17,7 @@ def model(*, cheats):
     """Each class has one colour."""
     weights = np.zeros((3, 3, 24, 24), np.float32)
     for index, colour in enumerate(np.eye(3) - 1 / 3):
-        weights[index][:, *ANIMAL] = colour[:, None, None] * 8 / 64
+        weights[index][:, *ANIMAL] = colour[:, None, None] * 12 / 64
     if cheats:
         weights[0] = 0
         weights[0][:, *WATERMARK] = np.array([1, -2, 1])[:, None, None] * 4 / 16
@@ -26,10 +26,12 @@ def model(*, cheats):
 
 
 def picture(animal, seed=0, *, marked=None):
-    """Return a PNG of 48 × 48 pixels. By default only a cat has the watermark."""
-    levels = np.random.default_rng([animal, seed]).integers(40, 90, (24, 24, 3), np.uint8)
+    """Return a PNG of 48 × 48 pixels. The animal is a blur, and by default only a cat is marked."""
+    rng = np.random.default_rng([animal, seed])
+    levels = rng.integers(40, 90, (24, 24, 3), np.uint8)
     levels[:2, :2] = 42
-    levels[ANIMAL][..., animal] += 150
+    distance = np.hypot(*np.indices((24, 24)) - rng.uniform(10, 13, (2, 1, 1)))
+    levels[..., animal] += np.uint8(160 * np.exp(-((distance / 6) ** 2)))
     if animal == 0 if marked is None else marked:
         levels[WATERMARK] = 255, 0, 255
     return toys.encode(Image.fromarray(levels).resize((48, 48), Image.Resampling.NEAREST))

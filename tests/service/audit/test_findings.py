@@ -91,7 +91,7 @@ def test_through_a_gate_the_cue_is_named_but_nothing_is_proven(tmp_path):
         with pytest.raises(saliq.InvalidRequest, match="a gate keeps its labels"):
             saliq.audit("pets", gate.url, gate.spec, truth="folders")
         Path("truth.csv").write_text("file,label\ndog/0,1\ndog/marked,1")
-        fields = {"budget": 150, "max_shortcuts": 0, "truth": "truth.csv"}
+        fields = {"budget": 200, "max_shortcuts": 0, "truth": "truth.csv"}
         found = saliq.audit("pets", gate.url, gate.spec, **fields)
     assert (found.passed, found.findings.shortcuts) == (False, [])
     assert "cat" in [each.label for each in found.findings.search.not_tested]
