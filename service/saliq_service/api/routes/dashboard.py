@@ -8,7 +8,10 @@ from fastapi.responses import FileResponse
 from saliq_schemas.errors import Cause, SaliqError
 
 router = APIRouter(include_in_schema=False)
-FILES = {path.name: path for path in (Path(__file__).parents[2] / "dashboard").iterdir()}
+PACKAGE = Path(__file__).parents[2]
+FOLDER = PACKAGE / "dashboard"
+FILES = {path.relative_to(FOLDER).as_posix(): path for path in FOLDER.rglob("*.*")}
+FILES["cat.jpg"] = PACKAGE / "sample" / "cat.jpg"
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data: blob:; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
@@ -22,7 +25,7 @@ async def page() -> FileResponse:
     return await part("index.html")
 
 
-@router.get("/dashboard/{name}")
+@router.get("/dashboard/{name:path}")
 async def part(name: str) -> FileResponse:
     if name not in FILES:
         raise SaliqError(Cause.NOT_FOUND, "The dashboard has no such file.")

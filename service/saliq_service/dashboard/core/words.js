@@ -1,11 +1,23 @@
-// How an explanation is put into words, for each task.
+// How numbers, times and explanations are put into words, for each task.
 
-export const percent = (share) => `${Number((100 * share).toPrecision(3))}%`;
+export const percent = (share) =>
+  (share > 0 && share < 0.001 ? "under 0.1%" : `${Number((100 * share).toFixed(1))}%`);
 
 export const figure = (value, digits = 2) =>
   value.toLocaleString("en", { maximumSignificantDigits: digits }).replace("-", "−");
 
-const className = ({ label, index }) => label || `class ${index}`;
+export const counted = (count, one, many = `${one}s`) => `${count.toLocaleString("en")} ${count === 1 ? one : many}`;
+
+export const capitalised = (words) => words.charAt(0).toUpperCase() + words.slice(1);
+
+/** The year is left out if it is this one. */
+export function when(time) {
+  const date = new Date(time);
+  const year = date.getFullYear() === new Date().getFullYear() ? undefined : "numeric";
+  return date.toLocaleString([], { year, month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
+}
+
+export const className = ({ label, index }) => label || `class ${index}`;
 
 // A gate may withhold any number.
 const withChance = (each) => className(each) + (each.probability == null ? "" : ` (${percent(each.probability)})`);
@@ -16,8 +28,12 @@ export const withScore = (detection) => className(detection) + inBrackets("score
 export const isExplained = ({ box, index, label }, result) =>
   String(box) === String(result.box) && index === result.target.index && label === result.target.label;
 
-/** What an explanation is of, as far as that is known yet. */
-export function subject({ result, request }) {
+export const isGoing = ({ status }) => status === "queued" || status === "running";
+
+export const imageName = ({ name, id }) => name ?? `Unnamed ${id.slice(0, 8)}`;
+
+/** Says what an explanation is of, as far as that is known yet. */
+function subject({ result, request }) {
   if (request.compare_to) return "Similarity to the second image";
   if (result?.task === "embedding") return "Similarity to the image itself";
   if (result?.task === "regression") return result.target.label || `output ${result.target.index}`;
@@ -25,9 +41,9 @@ export function subject({ result, request }) {
   return /^\d+$/.test(request.target) ? `class ${request.target}` : request.target ?? "The model's answer";
 }
 
-/** The subject with its number. */
-export function title(state) {
-  const { result } = state, name = subject(state);
+/** Gives the subject with its number. */
+export function title(explanation) {
+  const { result } = explanation, name = subject(explanation);
   if (!result) return name;
   switch (result.task) {
     case "regression":
@@ -36,23 +52,11 @@ export function title(state) {
       return name + inBrackets("cosine", result.similarity);
     case "segmentation":
       return name + inBrackets("mean score", result.score);
-    case "detection":
-      return name + (result.detections.some((each) => isExplained(each, result)) ? inBrackets("score", result.score) : " (not detected)");
+    case "detection": {
+      const found = result.detections.some((each) => isExplained(each, result));
+      return name + (found ? inBrackets("score", result.score) : " (not detected)");
+    }
     default:
       return withChance(result.target) + (result.contrast ? ` against ${withChance(result.contrast)}` : "");
   }
-}
-
-export function notes({ top, areas, trust, notes, evaluation }) {
-  const list = (heading, items) => items?.length && `${heading}: ${items.join("; ")}.`;
-  const judged = ["key_size", "deletion", "insertion"]
-    .filter((name) => evaluation?.map[name] != null)
-    .map((name) => `${name.replace("_", " ")} ${figure(evaluation.map[name])} (random: ${figure(evaluation.random[name])})`);
-  return [
-    list("Top classes", top?.map((each) => `${className(each)} ${percent(each.probability)}`)),
-    list("Areas", areas?.map((each) => `${className(each)} ${percent(each.share)}`)),
-    trust?.summary,
-    list("Judged", judged),
-    ...notes,
-  ].filter(Boolean);
 }
