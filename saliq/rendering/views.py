@@ -18,8 +18,10 @@ from saliq.methods.leg.total_variation import solve_path
 from saliq.perturbations.upsampling import upsample
 from saliq.records import signing
 from saliq.rendering import colours, figure, legends, pictures
+from saliq.rendering.plain_words import plain_words
 from saliq.stored_maps import Read, picture_kind, pictured
 from saliq_schemas.errors import Cause, SaliqError
+from saliq_schemas.plain_words import PlainWords
 from saliq_schemas.plans import LegOptions
 from saliq_schemas.records import Provenance
 from saliq_schemas.views import Adjustment, Legend, PictureAdjustment, View
@@ -40,13 +42,16 @@ class _Shown:
 
 
 def view(read: Read, wanted: Adjustment) -> View:
-    """Return the map as a transparent layer, with its legend."""
+    """Return the map as a transparent layer, with its legend and what it says in plain words."""
     shown = _shown(read, wanted)
     region = shown.facts.result.region
     size = pictures.fitted((region.width, region.height), LAYER_SIDE)
     layer = pictures.layer(shown.values, shown.legend.kind, shown.scale, size)
     return View(
-        **shown.legend.model_dump(), layer=pictures.data_url(layer, "png"), adjusted=shown.adjusted
+        **shown.legend.model_dump(),
+        layer=pictures.data_url(layer, "png"),
+        adjusted=shown.adjusted,
+        words=_words(shown),
     )
 
 
@@ -87,6 +92,14 @@ def _adjusted(wanted: Adjustment) -> str | None:
     if wanted.clear_only:
         changes.append("the cells within their error bars are hidden")
     return f"This is not the signed map: {', and '.join(changes)}." if changes else None
+
+
+def _words(shown: _Shown) -> PlainWords:
+    """The verdict was reached on the signed map, so an adjusted view does not inherit it."""
+    facts = shown.facts
+    if shown.adjusted:
+        facts = facts.model_copy(update={"result": facts.result.model_copy(update={"trust": None})})
+    return plain_words(facts, shown.values)
 
 
 def _overlay(read: Read, shown: _Shown, opacity: float, side: int | None = None) -> Image.Image:

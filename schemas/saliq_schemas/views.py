@@ -4,6 +4,7 @@ from pydantic import Field
 
 from saliq_schemas.base import Schema
 from saliq_schemas.explanations import MapKind
+from saliq_schemas.plain_words import PlainWords
 
 
 class Adjustment(Schema):
@@ -34,3 +35,4 @@ class Legend(Schema):
 class View(Legend):
     layer: str = Field(description="A data: URL of a PNG with transparency. It covers `region`.")
     adjusted: str | None = Field(description="How the view differs from the signed map, if at all.")
+    words: PlainWords = Field(description="They speak of this view. An adjusted one is not rated.")

@@ -48,7 +48,7 @@ function progress(card) {
 /** The verdict and the scores were made for the signed map, so no other map is shown with them. */
 function findings(card, sign) {
   const { view, explanation: { result: { trust, evaluation } } } = card;
-  const sentences = view.sentences?.length && h("p.sentences", view.sentences.join(" "));
+  const sentences = h("div.sentences", h("p", view.words.said), h("p", view.words.drove));
   if (view.adjusted) {
     return [sentences, h("div.verdict", callout("info", "Adjusted view, not rated.", view.adjusted,
       h("div.row",

@@ -6,6 +6,7 @@ import { redraw } from "./dom.js";
 export class Fetched {
   value = null;
   error = null;
+  loading = false;
   #get;
   #latest;
 
@@ -16,10 +17,10 @@ export class Fetched {
 
   /** Fetches the value again. The old one stays until then, and only the latest reply counts. */
   load = async () => {
-    this.error = null;
+    Object.assign(this, { loading: true, error: null });
     const attempt = (this.#latest = this.#get());
     const outcome = await attempt.then((value) => ({ value }), (error) => ({ error }));
-    if (attempt === this.#latest) Object.assign(this, outcome);
+    if (attempt === this.#latest) Object.assign(this, outcome, { loading: false });
     redraw();
   };
 }

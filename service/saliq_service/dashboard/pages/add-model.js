@@ -125,7 +125,7 @@ function commands(asked) {
     const { method, path, fields } = requestOf(asked), { id, file, hub, url, labels, spec } = fields;
     if (spec.headers) spec.headers = Object.fromEntries(Object.keys(spec.headers).map((name) => [name, "SECRET"]));
     const source = url || (hub && `hf://${hub}`) || (file?.length === 1 ? file[0] : ".");
-    const call = asked.replaces ? "client.models.replace" : "client.models.add";
+    const call = asked.replaces ? "client.models.add_version" : "client.models.add";
     return commandBox({
       curl: curl(path, { flags: method === "PUT" ? ["-X", method] : [], fields }),
       python: python(call, { id: asked.replaces ?? id, source, spec, labels }),

@@ -66,7 +66,7 @@ function placedCard(card) {
 }
 
 function welcome() {
-  const sample = h("div.sample", h("img", { src: "/dashboard/cat.jpg", alt: "" }));
+  const sample = h("img", { src: "/dashboard/style/sample.jpg", alt: "A cat whose eyes are marked in red" });
   return h("div.welcome.panel", sample, h("div.stack",
     h("h2", "See what your model looked at"),
     h("p.quiet", "Choose an image and a model. saliq marks the parts of the image that drove the model's answer, "
