@@ -38,12 +38,11 @@ export class Card {
 
   close() {
     this.#closing.abort();
-    this.#drawing.abort();
   }
 
-  /** This is true until the explanation is known to have ended. */
+  /** The card is waiting for the explanation to end. */
   get going() {
-    return this.explanation ? isGoing(this.explanation) : !this.missing;
+    return !this.explanation?.result && (this.#underWay.has("explanation") || this.#underWay.has("end"));
   }
 
   /** This is the request that gives the map on screen, without its images. */
@@ -75,24 +74,20 @@ export class Card {
   }
 
   /** Fetches whatever the card lacks. */
-  load = () => {
+  load = async () => {
     this.missing = null;
-    this.#fetch("explanation", async (options) => {
-      this.explanation ??= await json(`/v1/explanations/${this.id}`, options);
-      const { links } = this.explanation;
-      this.#fetch("photo", async () => (this.photo ??= await picture(links.preview, options)));
-      if (links.compare_to) {
-        this.#fetch("second photo", async () => (this.secondPhoto ??= await picture(links.compare_to, options)));
-      }
-    }).then(() => this.explanation && this.#fetch("map", async (options) => {
-      if (this.going) await this.#follow(options);
-      if (this.explanation.result) await this.#draw();
-    }));
+    await this.#fetch("explanation", async (options) => (this.explanation ??= await json(`/v1/explanations/${this.id}`, options)));
+    if (!this.explanation) return;
+    const { preview, compare_to } = this.explanation.links;
+    this.#fetch("photo", async (options) => (this.photo ??= await picture(preview, options)));
+    if (compare_to) this.#fetch("second", async (options) => (this.secondPhoto ??= await picture(compare_to, options)));
+    if (isGoing(this.explanation)) await this.#fetch("end", (options) => this.#follow(options));
+    if (this.explanation.result) this.#attempt("missing", () => this.#draw());
   };
 
   adjust(changes) {
     this.wanted = { ...this.wanted, ...changes };
-    this.#attempt("missing", () => this.#draw());
+    this.load();
   }
 
   reset = () => this.adjust(AS_SIGNED);
@@ -122,7 +117,7 @@ export class Card {
 
   async #follow({ signal }) {
     this.#fetch("previews", () => this.#followPreviews(signal));
-    while (this.going) {
+    while (true) {
       const rest = pause(100); // A proxy may drop `Prefer`.
       try {
         this.explanation = await json(this.explanation.links.self, { signal, headers: HOLD });
@@ -131,15 +126,16 @@ export class Card {
         if (!error.passing) throw error;
         this.offline = true;
       }
+      if (!isGoing(this.explanation)) return this.onEnd();
       redraw();
-      if (this.going) await rest;
+      await rest;
     }
-    this.onEnd();
   }
 
   async #followPreviews(signal) {
-    while (this.going && !signal.aborted && !this.missing) {
-      const path = `${this.explanation.links.preview_map}?after=${this.preview?.model_calls ?? 0}`;
+    const { preview_map } = this.explanation.links;
+    while (this.going) {
+      const path = `${preview_map}?after=${this.preview?.model_calls ?? 0}`;
       // `#follow` meets the same trouble, and reports it.
       const [preview] = await Promise.all([json(path, { signal, headers: HOLD }).catch(() => null), pause(100)]);
       this.preview = preview ?? this.preview;
@@ -147,13 +143,13 @@ export class Card {
     }
   }
 
+  /** A view that is no longer wanted is given up, which also stops the service's work on it. */
   async #draw() {
     this.#drawing.abort();
     this.#drawing = new AbortController();
-    const adjustment = this.wanted;
-    const view = await json(this.explanation.links.view + queryOf(adjustment), { signal: this.#drawing.signal });
-    this.view = { ...view, adjustment };
-    if (this.photo) this.missing = null;
+    const adjustment = this.wanted, signal = AbortSignal.any([this.#drawing.signal, this.#closing.signal]);
+    if (this.view?.adjustment === adjustment) return;
+    this.view = { ...(await json(this.explanation.links.view + queryOf(adjustment), { signal })), adjustment };
   }
 
   #fetch(name, work) {

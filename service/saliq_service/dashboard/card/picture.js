@@ -44,7 +44,7 @@ function layer({ view, preview, going, missing, explanation: { result } }) {
   const image = (src, alt, { region, image_size }) =>
     h("img.layer", { src, alt, style: placed(region, image_size ?? [region.width, region.height]) });
   if (view) return image(view.layer, view.caption, result);
-  const stands = preview && !missing && (going || result);
+  const stands = preview && (going || (result && !missing));
   return stands && image(preview.layer, `A preview from ${counted(preview.model_calls, "model call")}`, preview);
 }
 

@@ -18,7 +18,7 @@ const SCORES = {
 export function readingView(card, sign) {
   const { result, error, status, metadata } = card.explanation;
   return h("div.reading",
-    card.going && !card.missing && progress(card),
+    card.going && progress(card),
     status === "canceled" && h("div", { role: "status" }, callout("info", "Canceled.")),
     error && problem({ message: error.detail }),
     card.view && findings(card, sign),
@@ -48,7 +48,8 @@ function progress(card) {
 /** The verdict and the scores were made for the signed map, so no other map is shown with them. */
 function findings(card, sign) {
   const { view, explanation: { result: { trust, evaluation } } } = card;
-  const sentences = h("div.sentences", h("p", view.words.said), h("p", view.words.drove));
+  const { headline, said, drove } = view.words;
+  const sentences = h("div.sentences", h("p", h("strong", `${headline}.`), " ", said), h("p", drove));
   if (view.adjusted) {
     return [sentences, h("div.verdict", callout("info", "Adjusted view, not rated.", view.adjusted,
       h("div.row",

@@ -14,7 +14,7 @@ import { addModel, PRESETS } from "./add-model.js";
 
 export const heading = "Models";
 
-const MOST_LABELS = 60;
+const MOST_LABELS = 24;
 const SOURCES = { "built-in": "Built in", upload: "Uploaded", hub: "Hugging Face", url: "Model server" };
 const RESIZING = {
   stretch: "Stretched to fit",
@@ -108,7 +108,7 @@ function labelsView({ labels, task }) {
     h("div.row.apart",
       h("h3", counted(labels.length, "label")),
       labels.length > MOST_LABELS && h("input", { type: "search", "aria-label": "Find a label", placeholder: "Find a label", value: labelFilter, oninput })),
-    h("ul.chips.labels", { tabindex: 0, "aria-label": "Labels" },
+    h("ul.chips", { "aria-label": "Labels" },
       fitting.slice(0, MOST_LABELS).map(([index, label]) => h("li.chip", h("small", String(index)), label))),
     fitting.length > MOST_LABELS && h("p.hint", `And ${(fitting.length - MOST_LABELS).toLocaleString("en")} more.`),
     !fitting.length && h("p.hint", "No label has these letters."));

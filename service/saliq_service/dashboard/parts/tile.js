@@ -24,9 +24,9 @@ export function tile(explanation, corner, { marked = false } = {}) {
       thumbnail(id),
       h("strong", { title: explanation.name }, imageName(explanation)),
       h("span", title(explanation)),
-      h("small", `${model} · ${request.method}`),
-      h("small", when(created_at), me.value.sees_all && key && ` · by ${key}`),
-      standing && badge(capitalised(standing), TONES[standing])),
+      h("small", model, me.value.sees_all && key && ` · by ${key}`),
+      h("small", `${request.method} · ${when(created_at)}`),
+      standing && badge(capitalised(standing) + (result ? " map" : ""), TONES[standing])),
     h("div.corner", corner));
 }
 
