@@ -1,5 +1,7 @@
 """What a user does in the dashboard, and what the screen then shows."""
 
+import json
+import subprocess
 from io import BytesIO
 
 import numpy as np
@@ -8,19 +10,85 @@ from playwright.sync_api import expect
 
 from tests.support import toys
 
+PHONE = {"width": 360, "height": 740}
+HOSTILE = "<img src=x onerror=alert(1)>"
+
 
 def file(name="photo.png", data=None):
     return {"name": name, "mimeType": "", "buffer": data or toys.photo(480, 320)}
 
 
-def begin(page, api, model, image=None):
-    page.goto(api.url)
-    page.get_by_label("Model").first.select_option(model)
-    page.get_by_label("Image", exact=True).set_input_files(image or file())
+def control(where, label):
+    return where.get_by_label(label, exact=True)
 
 
 def press(where, name):
     where.get_by_role("button", name=name, exact=True).click()
+
+
+def follow(where, name):
+    where.get_by_role("link", name=name, exact=True).click()
+
+
+def key_of(client):
+    return client.headers["Authorization"].split()[1]
+
+
+def sign_in(page, client, address=""):
+    page.goto(f"{client.url}/{address}")
+    control(page, "API key").fill(key_of(client))
+    press(page, "Sign in")
+    expect(page.get_by_role("button", name="Sign out")).to_be_visible()
+
+
+def begin(page, api, model, image=None):
+    page.goto(api.url)
+    control(page, "Model").select_option(model)
+    control(page, "Image").set_input_files(image or file())
+
+
+def opened(page, api, explanation):
+    """Go to the explanation's address, and give its card once the map is there."""
+    page.goto(f"{api.url}/#{explanation['id']}")
+    card = page.locator(f"#card-{explanation['id']}")
+    expect(card.get_by_label("Opacity")).to_be_visible()
+    return card
+
+
+def title(card):
+    return card.get_by_role("heading", level=2)
+
+
+def shown(page, api):
+    """The explanation that the address names last."""
+    return api.get(f"/v1/explanations/{page.url[-32:]}").json()
+
+
+def downloaded(page, where, name):
+    with page.expect_download() as download:
+        press(where, name)
+    return download.value
+
+
+def with_curl(card, folder):
+    """Run the card's commands in a shell, and give the explanation that they print."""
+    lines = card.get_by_label("curl command").inner_text()
+    return json.loads(subprocess.check_output(lines, shell=True, cwd=folder))
+
+
+def audited(client):
+    """Audit six images with the model `toy`: one has a wrong answer, and one a doubtful map."""
+    audit = client.post("/v1/audits", json={"model": "toy", "budget": 300}).json()
+    for number in range(6):
+        fields = {"name": f"{number}.png" if number else HOSTILE, "truth": "lamp"}
+        if number == 0:
+            fields["expected"] = json.dumps({"boxes": [[0, 12, 8, 12]]})
+        if number == 1:
+            fields["truth"] = "nothing"
+        path = f"/v1/audits/{audit['id']}/images"
+        added = client.post(path, data=fields, files={"image": toys.photo(24 + number, 24)})
+        assert client.poll(added.json(), wait=100)["status"] == "succeeded"
+    return audit
 
 
 def warmth(card):
@@ -31,5 +99,9 @@ def warmth(card):
 
 def warmth_now(card):
     expect(card.locator(".layer")).to_be_visible()
-    shot = Image.open(BytesIO(card.locator(".frame").screenshot())).convert("RGB")
-    return np.asarray(shot.resize((24, 24), Image.Resampling.BOX), int) @ [1, 0, -1]
+    return reduced(card.locator(".frame").screenshot()) @ [1, 0, -1]
+
+
+def reduced(png, size=(24, 24)):
+    picture = Image.open(BytesIO(png)).convert("RGB")
+    return np.asarray(picture.resize(size, Image.Resampling.BOX), int)
