@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support import hub, threads
+from tests.support.dashboard import DESKTOP
 from tests.support.processes import Api, serving
 
 expect.set_options(timeout=60_000)
@@ -17,12 +18,13 @@ expect.set_options(timeout=60_000)
 def browser():
     """Playwright keeps an event loop running, which other modules' tests must not meet."""
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        flags = ["--disable-gpu"]  # Otherwise it emulates one, which is slow.
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
 
 
 @pytest.fixture
 def page(browser, request):
-    with browser.new_context(viewport={"width": 1280, "height": 900}) as context:
+    with browser.new_context(viewport=DESKTOP, reduced_motion="reduce") as context:
         context.set_default_timeout(60_000)
         page, errors, hosts = context.new_page(), [], set()
         page.on("pageerror", lambda error: errors.append(error))

@@ -30,7 +30,7 @@ from tests.support.processes import until
 
 @pytest.fixture(scope="module")
 def judged(api):
-    """A map with detail all over, which a penalty changes visibly."""
+    """An evaluated map, which a penalty changes visibly."""
     image = "photo.png", toys.photo(480, 320)
     return api.explain(api.model(toys.conv_onnx()), image, evaluate=True)
 
@@ -93,8 +93,8 @@ def test_the_downloads_the_words_and_the_commands_follow_the_picture(page, api, 
     assert overlay.suggested_filename.endswith("-adjusted-overlay.png")
     screen, saved = card.locator(".frame").screenshot(), overlay.path().read_bytes()
     original = api.get(judged["links"]["overlay"]).content
-    to_screen = [np.abs(reduced(each) - reduced(screen)).mean() for each in (saved, original)]
-    assert to_screen[0] < 2 < 6 < to_screen[1]
+    to_screen = [np.abs(reduced(each) - reduced(screen)).max() for each in (saved, original)]
+    assert to_screen[0] < 10 < 30 < to_screen[1]
     figure = Image.open(downloaded(page, card, "Figure").path())
     assert "a penalty of 0.2, and the cells" in figure.text["Description"]
 
@@ -117,7 +117,7 @@ def test_a_map_that_a_penalty_has_flattened_is_not_painted_solid_red(page, api):
     weights[1] += weights.max()  # Every pixel speaks for the class, and the planted ones more.
     grey = toys.encode(Image.new("L", (240, 240), 140))
     model = api.model(toys.linear_onnx(weights / 20))
-    card = opened(page, api, api.explain(model, grey, target=1, options={"basis": "pixel"}))
+    card = opened(page, api, api.explain(model, grey, target=1))
     for step, penalty in ("13", "0.75"), ("14", "1"):
         card.get_by_label("Penalty").fill(step)
         expect(card.locator(".verdict")).to_contain_text(f"a penalty of {penalty}.")

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from tests.support import toys
 from tests.support.dashboard import (
+    DESKTOP,
     PHONE,
     audited,
     control,
@@ -19,12 +20,11 @@ from tests.support.dashboard import (
 from tests.support.processes import LONG
 from tests.support.tasks import DETECTION, enlarged, two_patches
 
-DESKTOP = {"width": 1280, "height": 900}
-RUN_AXE = """async (runOnly) => {
-    const { violations } = await axe.run({ runOnly, resultTypes: ["violations"] });
+RUN_AXE = """async (options) => {
+    const { violations } = await axe.run({ ...options, resultTypes: ["violations"] });
     return violations.map(({ id, nodes }) => `${id}: ${nodes.map((node) => node.target)}`);
 }"""
-OF_COLOURS = ["color-contrast", "link-in-text-block"]
+OF_COLOURS = {"runOnly": ["color-contrast", "link-in-text-block"]}
 
 
 def faults_of(page, name):
@@ -33,7 +33,7 @@ def faults_of(page, name):
     if not page.evaluate("'axe' in window"):
         page.evaluate(Axe().axe_script)
     faults = []
-    for scheme, size, rules in ("dark", PHONE, OF_COLOURS), ("light", DESKTOP, None):
+    for scheme, size, rules in ("dark", PHONE, OF_COLOURS), ("light", DESKTOP, {}):
         page.emulate_media(color_scheme=scheme)
         page.set_viewport_size(DESKTOP)
         faults += page.evaluate(RUN_AXE, rules)

@@ -1,5 +1,6 @@
 """The dashboard's form, which asks for one explanation or for two."""
 
+import re
 from io import BytesIO
 
 import pytest
@@ -40,7 +41,7 @@ def test_neither_side_of_a_comparison_starts_if_the_second_is_refused(page, api,
     expect(page.get_by_role("alert")).to_contain_text("lamps")
     assert submitted == []
 
-    press(page, "Lamp, light")
+    press(page, "Lamp")
     control(page, "Second method").select_option("rise")
     press(page, "Explain")
     expect(page.get_by_role("article")).to_contain_text(["leg-tv on", "rise on"])
@@ -63,7 +64,7 @@ def test_an_unclear_class_is_answered_with_classes_to_choose_from(page, api):
     control(page, "Class").fill("cat")
     press(page, "Explain")
     expect(choices.filter(has_text="Egyptian cat")).to_be_visible()
-    assert all("cat" in each.replace(",", "").split() for each in choices.all_inner_texts())
+    expect(choices.filter(has_text=re.compile("crate|coast"))).to_have_count(0)
     control(page, "Class").fill("crane")
     press(page, "Explain")
     choices.filter(has_text="the bird").click()

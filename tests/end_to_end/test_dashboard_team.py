@@ -86,7 +86,7 @@ def test_the_history_finds_compares_and_erases(page, member):
     person = member()
     first = explained(person, "Invoice-7.png", metadata={"case": "a=1"})
     explained(person, "other.png", target="nothing")
-    explained(person, "photo.png", name=HOSTILE)
+    explained(person, HOSTILE)
     person.submit("toy", ("broken.png", toys.photo()), contrast=1, wait=60)
     everything = ["broken.png", HOSTILE, "other.png", "Invoice-7.png"]
     sign_in(page, person, "#history")
@@ -256,7 +256,7 @@ def test_a_key_a_new_model_and_a_map_by_keyboard_alone(page, team):
     expect(alert).to_contain_text("Give the normalisation")
     page.keyboard.type("Pixels from 0 to 1")
     enter(page.get_by_role("button", name="Add", exact=True))
-    expect(control(page, "Labels")).to_contain_text(HOSTILE)
+    expect(control(page, "Details")).to_contain_text(HOSTILE)
 
     enter(page.get_by_role("link", name="Explain with it"))
     choose(control(page, "Image"), file())

@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 
 from tests.support import toys
 
+DESKTOP = {"width": 1280, "height": 900}
 PHONE = {"width": 360, "height": 740}
 HOSTILE = "<img src=x onerror=alert(1)>"
 
@@ -80,11 +81,11 @@ def audited(client):
     """Audit six images with the model `toy`: one has a wrong answer, and one a doubtful map."""
     audit = client.post("/v1/audits", json={"model": "toy", "budget": 300}).json()
     for number in range(6):
-        fields = {"name": f"{number}.png" if number else HOSTILE, "truth": "lamp"}
-        if number == 0:
-            fields["expected"] = json.dumps({"boxes": [[0, 12, 8, 12]]})
-        if number == 1:
-            fields["truth"] = "nothing"
+        fields = {
+            "name": HOSTILE if number == 0 else f"{number}.png",
+            "expected": json.dumps({"boxes": [[0, 12, 8, 12] if number == 0 else [0, 0, 24, 24]]}),
+            "truth": "nothing" if number == 1 else "lamp",
+        }
         path = f"/v1/audits/{audit['id']}/images"
         added = client.post(path, data=fields, files={"image": toys.photo(24 + number, 24)})
         assert client.poll(added.json(), wait=100)["status"] == "succeeded"

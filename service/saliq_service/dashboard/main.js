@@ -50,7 +50,7 @@ function header() {
 }
 
 function account({ name, role }) {
-  if (!key.get()) return h("a.button", { href: "#sign-in" }, "Use a key");
+  if (!key.get()) return h("a.button.plain", { href: "#sign-in" }, "Use a key");
   return [h("span.who", name), role === "read-only" && badge("Read only", "info"), button("Sign out", signOut)];
 }
 

@@ -1,7 +1,7 @@
 // A card's photograph with the map over it, and the legend and the controls below.
 
 import { h } from "../core/dom.js";
-import { counted, figure, isExplained, percent, withScore } from "../core/words.js";
+import { counted, figure, isExplained, withScore } from "../core/words.js";
 
 const PENALTIES = [0, 0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.5, 0.75, 1];
 
@@ -103,12 +103,13 @@ function slider(label, words, props, slide) {
 
 function controls(card) {
   const { wanted, explanation: { request, result } } = card;
+  const opacity = Math.round(100 * card.opacity);
   const signed = result.penalty ?? 0, penalty = wanted.penalty ?? signed;
   const steps = [...new Set([...PENALTIES, signed])].sort((a, b) => a - b);
   const setPenalty = (step) => card.adjust({ penalty: steps[step] === signed ? null : steps[step] });
   const hideCells = ({ target }) => card.adjust({ clear_only: target.checked });
   return h("div.controls",
-    slider("Opacity", percent(card.opacity), { value: Math.round(100 * card.opacity) }, (to) => (card.opacity = to / 100)),
+    slider("Opacity", `${opacity}%`, { value: opacity }, (to) => (card.opacity = to / 100)),
     request.method.startsWith("leg") && [
       slider("Penalty", figure(penalty), { max: steps.length - 1, value: steps.indexOf(penalty) }, setPenalty),
       h("label.check",

@@ -20,7 +20,7 @@ export function readingView(card, sign) {
   return h("div.reading",
     card.going && progress(card),
     status === "canceled" && h("div", { role: "status" }, callout("info", "Canceled.")),
-    error && problem({ message: error.detail }),
+    error && problem({ message: error.errors?.[0].detail ?? error.detail }),
     card.view && findings(card, sign),
     result && [
       shares("Top classes", result.top, "probability", result),

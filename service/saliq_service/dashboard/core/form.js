@@ -9,7 +9,7 @@ export const refusal = (field, detail) => new Problem({ detail, errors: [{ field
 export class Form {
   busy = false;
   errors = [];
-  /** The fields whose errors the last view put beside a control. */
+  /** These fields have a control in the view that is being described. */
   #placed = new Set();
 
   constructor(id, values, onEdit = () => {}) {
@@ -34,7 +34,7 @@ export class Form {
       event.preventDefault();
       if (!this.busy) this.#submit(work);
     };
-    this.#placed = new Set();
+    this.#placed = new Set(); // The children have been described, so this is for the next view.
     return h("form", { id: this.id, novalidate: true, autocomplete: "off", onsubmit, ...props }, children);
   }
 
@@ -68,12 +68,13 @@ export class Form {
   }
 
   #error(name, { field, detail, choices }) {
-    const choice = ({ index, label, hint }) =>
-      h("button.chip", { type: "button", onclick: () => this.set(name, String(index)) }, label, hint && h("small", hint));
-    return [
-      h("p.field-error", { role: "alert" }, field === name ? detail : `${field.slice(name.length + 1)}: ${detail}`),
-      choices?.length && h("div.chips", choices.map(choice)),
-    ];
+    const alert = (words) => h("p.field-error", { role: "alert" }, words);
+    if (!choices) return alert(field === name ? detail : `${field.slice(name.length + 1)}: ${detail}`);
+    const choice = ({ index, label, hint }) => {
+      const onclick = () => this.set(name, String(index));
+      return h("button.chip", { type: "button", title: label, onclick }, label.split(",")[0], hint && h("small", hint));
+    };
+    return [alert(`Which class do you mean by “${this.values[name]}”?`), h("div.chips", choices.map(choice))];
   }
 
   input(name, label, { hint, tag = "input", ...props } = {}) {

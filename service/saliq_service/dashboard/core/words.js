@@ -1,7 +1,10 @@
 // How numbers, times and explanations are put into words, for each task.
 
-export const percent = (share) =>
-  (share > 0 && share < 0.001 ? "under 0.1%" : `${Number((100 * share).toFixed(1))}%`);
+/** A share that is not all or nothing is never rounded to either. */
+export function percent(share) {
+  if (share > 0 && share < 0.001) return "under 0.1%";
+  return share > 0.999 && share < 1 ? "over 99.9%" : `${(100 * share).toFixed(1)}%`;
+}
 
 export const figure = (value, digits = 2) =>
   value.toLocaleString("en", { maximumSignificantDigits: digits }).replace("-", "−");
@@ -33,12 +36,13 @@ export const isGoing = ({ status }) => status === "queued" || status === "runnin
 export const imageName = ({ name, id }) => name ?? `Unnamed ${id.slice(0, 8)}`;
 
 /** Says what an explanation is of, as far as that is known yet. */
-function subject({ result, request }) {
+function subject({ result, request, status }) {
   if (request.compare_to) return "Similarity to the second image";
   if (result?.task === "embedding") return "Similarity to the image itself";
   if (result?.task === "regression") return result.target.label || `output ${result.target.index}`;
   if (result) return className(result.target);
-  return /^\d+$/.test(request.target) ? `class ${request.target}` : request.target ?? "The model's answer";
+  if (request.target === null) return isGoing({ status }) ? "The model's answer" : "No result";
+  return /^\d+$/.test(request.target) ? `class ${request.target}` : request.target;
 }
 
 /** Gives the subject with its number. */

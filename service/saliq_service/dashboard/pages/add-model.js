@@ -105,7 +105,7 @@ function formView(asked) {
     source === "hub" && form.input("hub", "Repository", { placeholder: "microsoft/resnet-50" }),
     source === "url" && [
       form.input("url", "Prediction URL", { placeholder: "http://localhost:8080/v2/models/NAME/infer" }),
-      form.input("spec.headers", "Authorization header", { type: "password", placeholder: "Bearer TOKEN, if the server needs one" }),
+      form.input("spec.headers", "Authorization header", { type: "password", placeholder: "Bearer TOKEN", hint: "Only if the server needs one." }),
     ],
     h("div.pair",
       form.select("spec.preprocess", "Normalisation", [["", unstated], ...preprocess.map((each) => [each, PRESETS[each]])]),

@@ -22,8 +22,8 @@ const shown = () => cards.map((card) => card.id);
 
 export function open({ ids, query }) {
   isOpen = true;
-  if (recent) recent.load();
-  else recent = new Fetched(async () => (await json("/v1/explanations?limit=6")).items);
+  recent?.load();
+  recent ??= new Fetched(async () => (await json("/v1/explanations?limit=4")).items);
   if (query.has("model")) form.set("model", query.get("model"));
   const added = ids.find((id) => !shown().includes(id));
   keepCards(ids);

@@ -32,9 +32,10 @@ export class Findings {
   view(audit) {
     return [
       figures(audit),
-      once(this.found, ({ sentences, shortcuts, truth, classes }) => [
+      once(this.found, ({ sentences, shortcuts, search, truth, classes }) => [
         h("section.panel", h("h2", "Findings"), h("ul.sentences", sentences.map((sentence) => h("li", sentence)))),
-        shortcuts.length && h("section", h("h2", "Shortcuts"), shortcuts.map((each) => this.#shortcut(each))),
+        this.#cues("Shortcuts", shortcuts, "bad"),
+        this.#cues("Possible shortcuts that were not tested", search.not_tested, "warning"),
         truth && truthView(truth),
         classes.length && this.#classes(classes),
       ]),
@@ -46,12 +47,14 @@ export class Findings {
     return this.#pictures.at(`${this.path}/${name}`);
   }
 
-  #shortcut(shortcut) {
-    const picture = ({ value, error, load }) =>
-      [value && h("img", { src: value, alt: `The cue of ${className(shortcut)}` }), problem(error, load)];
-    return h("div.shortcut.panel.stack",
-      callout("bad", `${capitalised(className(shortcut))}.`, shortcut.sentence),
-      shortcut.pictures.map((name) => picture(this.#picture(name))));
+  /** A cue, such as a watermark, is something that recurs in the images of one class. */
+  #cues(heading, cues, tone) {
+    const picture = (cue, { value, error, load }) =>
+      [value && h("img", { src: value, alt: `The cue of ${className(cue)}` }), problem(error, load)];
+    return cues.length && h("section", h("h2", heading), cues.map((cue) =>
+      h("div.cue.panel.stack",
+        callout(tone, `${capitalised(className(cue))}.`, cue.sentence),
+        cue.pictures.map((name) => picture(cue, this.#picture(name))))));
   }
 
   #classes(classes) {

@@ -9,7 +9,9 @@ const MESSAGE_MILLISECONDS = 5000;
 /** The dialog stays in the document while it is closed, so that the browser gives the focus back. */
 export function dialog(heading, open, close, ...body) {
   const drawn = (node) => node.open !== open && (open ? node.showModal() : node.close());
-  return h("dialog", { "aria-label": heading, onclose: ({ target }) => target.open || close(), drawn },
+  const oncancel = ({ target, currentTarget }) => target === currentTarget && close(); // A file chooser cancels too.
+  const onclose = ({ target }) => target.open || close();
+  return h("dialog", { "aria-label": heading, oncancel, onclose, drawn },
     open && [h("h2", heading), body, iconButton("close", "Close", close)]);
 }
 
