@@ -93,7 +93,8 @@ def test_the_downloads_the_words_and_the_commands_follow_the_picture(page, api, 
     assert overlay.suggested_filename.endswith("-adjusted-overlay.png")
     screen, saved = card.locator(".frame").screenshot(), overlay.path().read_bytes()
     original = api.get(judged["links"]["overlay"]).content
-    to_screen = [np.abs(reduced(each) - reduced(screen)).max() for each in (saved, original)]
+    inner = np.s_[1:-1, 1:-1]  # The screen rounds the picture's corners.
+    to_screen = [np.abs(reduced(each) - reduced(screen))[inner].max() for each in (saved, original)]
     assert to_screen[0] < 10 < 30 < to_screen[1]
     figure = Image.open(downloaded(page, card, "Figure").path())
     assert "a penalty of 0.2, and the cells" in figure.text["Description"]
