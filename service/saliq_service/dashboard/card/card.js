@@ -42,7 +42,7 @@ export class Card {
 
   /** The card is waiting for the explanation to end. */
   get going() {
-    return !this.explanation?.result && (this.#underWay.has("explanation") || this.#underWay.has("end"));
+    return this.explanation ? isGoing(this.explanation) && this.#underWay.has("end") : !this.missing;
   }
 
   /** This is the request that gives the map on screen, without its images. */
@@ -126,10 +126,11 @@ export class Card {
         if (!error.passing) throw error;
         this.offline = true;
       }
-      if (!isGoing(this.explanation)) return this.onEnd();
+      if (!isGoing(this.explanation)) break;
       redraw();
       await rest;
     }
+    this.onEnd();
   }
 
   async #followPreviews(signal) {
