@@ -1,5 +1,6 @@
 """An audit on this machine."""
 
+from collections.abc import Callable
 from functools import partial
 from hashlib import sha256
 from uuid import uuid4
@@ -48,43 +49,57 @@ def run(task: Task, model: Model, version: str | None, monitor: Monitor) -> None
     if model.is_users_code and version is None:  # It may have changed since the last run.
         memory.discard_results()
 
-    at_once = suitable_at_once(source)
-
-    def explain(case: Case, advance: Monitor, again: bool = False) -> Outcome:
-        memory.note(case.name, region=case.has_region)
-        folder = image_folder(case.name)
-        try:
-            image, expected = case.image(), case.expected()
-            if again or not out.done(case.name, image, expected):
-                own = {"expected": expected, "name": explanation_name(case.name)}
-                explained = model.run(asked.model_copy(update=own), image, advance)
-                out.save(folder, explained.sign(uuid4().hex, key))
-            row, observation = observations.read(case.name, out.reader(folder))
-        except Exception as error:
-            if _stops_the_audit(error, case, model, asked):
-                raise
-            row, observation = Row(name=case.name, error=observations.in_words(error)), None
-        memory.note(case.name, observation)
-        return Outcome(row, observation, memory.histories[case.name])
-
-    explaining = between(monitor, 0, EXPLAINED)
-    cases = {case.name: case for case in task.cases}
-    outcomes = {
-        each.row.name: each for each in map_in_threads(explain, task.cases, at_once, explaining)
-    }
-    rows = verdicts.rows(list(outcomes.values()), task.limits)
-    behind = [cases[row.name] for row in rows if verdicts.LEFT_BEHIND in row.doubts]
-    for each in map_in_threads(partial(explain, again=True), behind, at_once, explaining):
-        outcomes[each.row.name] = each
+    at_once, cases = suitable_at_once(source), {case.name: case for case in task.cases}
+    explain = partial(_explain, out, memory, model, asked, key)
+    outcomes = _explain_all(task, explain, at_once, between(monitor, 0, EXPLAINED))
     for name, history in memory.histories.items():
-        if name not in outcomes:
-            outcomes[name] = Outcome(Row(name=name, error=verdicts.TAKEN_OUT), None, history)
+        if name not in cases:
+            outcomes.append(Outcome(Row(name=name, error=verdicts.TAKEN_OUT), None, history))
 
     site = LocalSite(out, cases, model, source, request.seed, key, at_once)
-    summing_up = between(monitor, EXPLAINED, 1)
-    built = summing.build(site, request, list(outcomes.values()), truths, summing_up)
+    built = summing.build(site, request, outcomes, truths, between(monitor, EXPLAINED, 1))
     _add_public_key(out, key)
     out.conclude(AuditFiles(audit, Summary(built.files.__getitem__), task.limits).all(key))
+
+
+def _explain_all(
+    task: Task, explain: Callable[..., Outcome], at_once: int, monitor: Monitor
+) -> list[Outcome]:
+    """Go through the images, and then again through those that an earlier method has explained."""
+    outcomes = map_in_threads(explain, task.cases, at_once, monitor)
+    rows = verdicts.rows(outcomes, task.limits)
+    behind = {row.name for row in rows if verdicts.LEFT_BEHIND in row.doubts}
+    cases = [case for case in task.cases if case.name in behind]
+    renewed = map_in_threads(partial(explain, again=True), cases, at_once, monitor)
+    return [each for each in outcomes if each.row.name not in behind] + renewed
+
+
+def _explain(
+    out: Output,
+    memory: Memory,
+    model: Model,
+    asked: ExplanationRequest,
+    key: bytes,
+    case: Case,
+    monitor: Monitor,
+    *,
+    again: bool = False,
+) -> Outcome:
+    memory.note(case.name, region=case.has_region)
+    folder = image_folder(case.name)
+    try:
+        image, expected = case.image(), case.expected()
+        if again or not out.done(case.name, image, expected):
+            own = {"expected": expected, "name": explanation_name(case.name)}
+            explained = model.run(asked.model_copy(update=own), image, monitor)
+            out.save(folder, explained.sign(uuid4().hex, key))
+        row, observation = observations.read(case.name, out.reader(folder))
+    except Exception as error:
+        if _stops_the_audit(error, case, model, asked):
+            raise
+        row, observation = Row(name=case.name, error=observations.in_words(error)), None
+    memory.note(case.name, observation)
+    return Outcome(row, observation, memory.histories[case.name])
 
 
 def _present_source(model: Model, cases: list[Case], asked: ExplanationRequest) -> Source | None:

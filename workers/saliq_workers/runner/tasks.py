@@ -148,10 +148,8 @@ class Tasks:
                     return summaries.discard(*build)
                 OWNER.set(entry.owner)
                 site = StoredAudit.opened(self.opener, entry, stack)
-                member = Member(
-                    Line(entry.owner, "batch"), site.source.url if site.source else None
-                )
-                with self.turns.joined(member):
+                url = site.source.url if site.source else None
+                with self.turns.joined(member := Member(Line(entry.owner, "batch"), url)):
                     build_summary(site, build, lambda _: self._take_turn(member))
             except (Interrupted, RedisError):
                 raise
