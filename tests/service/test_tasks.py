@@ -149,7 +149,7 @@ def test_an_audit_reports_the_tasks_own_number(api, models, task, onnx_file, tmp
     for audit in served, local:
         (row,) = audit.rows
         assert (row.task, row.value, row.probability, row.error) == (task, expected, None, None)
-        assert f">{QUANTITIES[task]}</th>" in audit.report.read_text()
+        assert f">{QUANTITIES[task].capitalize()}</th>" in audit.report.read_text()
         assert "probability" not in audit.report.read_text()
 
 
