@@ -88,9 +88,7 @@ def parameters(function: griffe.Function) -> str:
             words.append(f"**{each.name}")
         elif each.name != "self":
             default = each.default
-            if isinstance(
-                default, griffe.ExprName
-            ):  # A constant's name would tell a reader nothing.
+            if isinstance(default, griffe.ExprName):  # Show a constant's value, not its name.
                 default = default.resolved.value
             words.append(each.name if default is None else f"{each.name}={default}")
     return ", ".join(words)
@@ -98,9 +96,9 @@ def parameters(function: griffe.Function) -> str:
 
 def items(elements: list[griffe.DocstringElement]) -> Iterator[str]:
     """Yield the parameters, attributes, results or errors of one section, as a list's items."""
-    for (kind, text), group in groupby(
-        elements, lambda e: (str(e.annotation or ""), e.description)
-    ):
+    # Parameters that the docstring describes together share an item.
+    groups = groupby(elements, lambda each: (str(each.annotation or ""), each.description))
+    for (kind, text), group in groups:
         names = ", ".join(f"`{each.name}`" for each in group if getattr(each, "name", ""))
         if kind.startswith("(") and kind.endswith(")"):  # griffe takes "a, b or c" for a tuple.
             kind = kind[1:-1]
