@@ -129,6 +129,7 @@ def many_served(cluster, arguments):
 def copies_served(cluster, arguments):
     """A quicker look at a service: 100 images are explained, and the rest are their copies."""
     api, store = cluster.up(), cluster.store
+    api.timeout = 3600
     parts = [psutil.Process(cluster.parts["api"].pid), cluster.runner()]
     asked = {"model": api.model(corner_model()), "method": "lime", "budget": 50}
     files = sorted(watermarked(cluster.folder / "images", 100).glob("*/*.png"))

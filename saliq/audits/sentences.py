@@ -1,6 +1,7 @@
 """An audit's findings in plain words."""
 
 from collections import Counter
+from math import ceil, floor
 
 from saliq.audits.summary import Contents
 from saliq.audits.words import counted, percent
@@ -31,7 +32,8 @@ def _of_search(search: ShortcutSearch) -> list[str]:
 
 
 def _of_truth(truth: Truth, explained: int) -> list[str]:
-    low, high = truth.interval
+    # The interval is rounded outwards, so that it never claims certainty.
+    low, high = floor(1000 * truth.interval[0]) / 1000, ceil(1000 * truth.interval[1]) / 1000
     sentences = [
         f"The model is right on {truth.correct:,} of {counted(truth.labelled, 'image')}: an "
         f"accuracy of {truth.accuracy:.1%}, with a 95% interval from {low:.1%} to {high:.1%}."

@@ -6,7 +6,7 @@ from tests.service.audit import pets
 
 
 def prepare(reader):
-    pets.write(reader.folder / "holdout", 8)
+    pets.write(reader.folder / "holdout", 10)
     (reader.folder / "candidate.onnx").write_bytes(pets.model(cheats=True))
     (reader.folder / "retrained.onnx").write_bytes(pets.model(cheats=False))
     (reader.folder / "labels.txt").write_text("\n".join(pets.LABELS))
