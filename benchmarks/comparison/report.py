@@ -4,7 +4,7 @@ import numpy as np
 
 from benchmarks.comparison import chart
 from benchmarks.comparison.peers import PEERS
-from benchmarks.judge import ratio, standard_error, with_error
+from benchmarks.judge import ratio, with_error
 from saliq.methods.table import METHODS
 
 PEER_BUDGET = 2000

@@ -19,8 +19,8 @@ class Journal(dict[str, NDArray[Any]]):
     """Other workers are running the same measurement, and fill this journal too."""
     choices: Mapping[str, NDArray[Any]] = {}
     """A replay puts the record's arrays here, which hold the choices that its method made."""
-    hides_lead = False
-    """A gate sets this, so that the choice of segments cannot show how sure the model is."""
+    behind_gate = False
+    """A gate sets this. Segments then follow neither how sure the model is, nor where it looks."""
 
     def claim(self, name: str) -> bool:
         """Say whether a trial that is not in here is ours to score.

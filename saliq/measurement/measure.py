@@ -105,7 +105,7 @@ def measure(
     total = planning.calls(plan, spec)
     f = BoxObjective(batcher, target, journal, lambda calls: monitor(calls / total), previewer)
     f.calls += task_of(spec).further_calls(plan)
-    if journal.hides_lead:  # A method follows the prediction only if the original image leads.
+    if journal.behind_gate:  # A method follows the prediction only if the original image leads.
         f.original = replace(f.original, lead=np.zeros(1))
         f.focus = None  # A gate sends no cells, so they have to follow from the image alone.
     with f:

@@ -94,7 +94,7 @@ def _unit(kind: MapKind, plan: Plan, result: Result, numbered: bool) -> str:
         return "Relative effect (no unit: the model's gate withholds the scale)"
     score = titles.EXPLAINED[result.task] if plan.options.score == "value" else plan.options.score
     if plan.contrast is not None:
-        score = f"{score} (the first class's less the second's)"
+        score = f"{score} (the first class's minus the second's)"
     if kind == "magnitude":
         return f"Size of the change in {score} for a cell, per unit of pixel value"
     part = "segment" if isinstance(plan.options, SegmentOptions) else "cell"

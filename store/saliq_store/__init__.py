@@ -1,4 +1,15 @@
-"""Where things are kept: records and the queue in Redis, files in a blob store."""
+"""Where things are kept: records and the queue in Redis, files in a blob store.
+
+The modules in here use these words:
+
+    record       An explanation's request, status and result, as Redis holds them.
+    entry        A record together with what only the service needs to know of it.
+    owner        The name of the API key that submitted an explanation.
+    line         The explanations of one owner and one priority that wait for a worker.
+    lease        A worker's right to run one explanation. A write under an ended lease is ignored.
+    journal      The scores that a running explanation has so far, from which it can resume.
+    helper       An idle worker that scores some of the images of another worker's explanation.
+"""
 
 from redis import Redis
 

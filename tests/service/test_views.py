@@ -117,7 +117,7 @@ def test_the_figure_is_drawn_on_request(api, planted):
     [
         ({"method": "rise"}, "Change in log-odds for a cell"),
         ({"method": "lime", "options": {"score": "probability"}}, "probability for a segment"),
-        ({"method": "rise", "target": 1, "contrast": 2}, "the first class's less the second's"),
+        ({"method": "rise", "target": 1, "contrast": 2}, "the first class's minus the second's"),
         ({"method": "key-mask"}, "order only"),
     ],
 )

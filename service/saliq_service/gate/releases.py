@@ -131,7 +131,7 @@ class Releaser:
     def _measure(self, request: Admitted, plan: Plan, monitor: Monitor) -> Measurement:
         """Run the plan. A target that the owner does not allow is refused once it is bound."""
         journal = Journal()
-        journal.hides_lead = isinstance(plan.options, LegOptions)
+        journal.behind_gate = isinstance(plan.options, LegOptions)
         pixels, other = request.pixels, request.compare_to
         target = self._bind_target(pixels, plan, journal, other)
         self._policy.disclosure.check_target(plan, self._source.spec, target)
