@@ -5,7 +5,7 @@ classes are coarse groups of their labels. A model is trained on 50 of the photo
 on four crops of each of the other 50. Crops differ in shape and size, and are saved as JPEG.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from io import BytesIO
 from pathlib import Path
@@ -52,6 +52,7 @@ class Case:
     share: float
     """This share of one class has the cue, in training and in the audit."""
     size: int = 112
+    images: int = AUDITED
 
     @property
     def number(self):
@@ -74,7 +75,7 @@ class Case:
     @property
     def samples(self):
         half = "tuning" if self.cue in TUNING else "held-out"
-        return _samples(self.photographs, half, self.cue, AUDITED)
+        return _samples(self.photographs, half, self.cue, self.images)
 
     def is_marked(self, sample):
         return sample.truth == self.marked_class and sample.draw < self.share
@@ -128,7 +129,16 @@ def _samples(folder, half, cue, count, mislabelled=0):
         files = _jpeg(crop, quality), _jpeg(marked, quality)
         name = f"{list(grouping)[truth]}/{n:03}.jpg"
         samples.append(Sample(name, truth, *files, box, rng.random()))
-    return samples
+    return _evenly_drawn(samples)
+
+
+def _evenly_drawn(samples):
+    """Spread each class's draws evenly, so that a share of 20% marks just that share of it."""
+    spread = []
+    for sample in samples:
+        draws = [other.draw for other in samples if other.truth == sample.truth]
+        spread.append(replace(sample, draw=np.mean(np.less(draws, sample.draw)).item()))
+    return spread
 
 
 def _crop(photograph, rng):

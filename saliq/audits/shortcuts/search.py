@@ -1,19 +1,36 @@
-"""The search: group each class's images by where their evidence lies, and test each group."""
+"""The search for shortcuts: find each class's recurring cues, and then put them to the model."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import islice
 
 import numpy as np
-from scipy import ndimage, stats
 
-from saliq.audits.shortcuts.images import MAP_SIDE, Explained
-from saliq.imaging import as_png
+from saliq import blas
+from saliq.arrays import Floats, Pixels
+from saliq.audits.shortcuts import judging, wording
+from saliq.audits.shortcuts.cues import FEWEST_IMAGES
+from saliq.audits.shortcuts.discovery import suspects_in
+from saliq.audits.shortcuts.findings import Findings
+from saliq.audits.shortcuts.images import Explained
+from saliq.audits.shortcuts.suspects import Suspect
+from saliq.audits.shortcuts.textures import Textures
+from saliq.measurement.leads import Leads
 from saliq.measurement.sources import Source
-from saliq_schemas.shortcuts import Candidate, Experiment, Rate, ShortcutSearch, Sighting
+from saliq_schemas.explanations import Prediction
+from saliq_schemas.shortcuts import ShortcutSearch
 
-FEWEST_IMAGES = 5
-SIDE = 8
-TRIED = 40
+SIDES = 48, 64, 80, 96, 112, 128
+"""Images are compared at the one of these sizes that is nearest to the model's own."""
+OTHERS, FEWEST_OTHERS = 32, 8
+"""This many images of other classes tell how well a pattern fits by chance."""
+LOOKING = 0.8
+"""About this share of the time goes into finding the cues, and the rest into testing them."""
+
+Progress = Callable[[float], object]
+Class = tuple[int | None, str | None]
 
 
 def call_allowance(audit_calls: int) -> int:
@@ -21,88 +38,99 @@ def call_allowance(audit_calls: int) -> int:
     return audit_calls // 10
 
 
+@blas.single_threaded()
 def find_shortcuts(
     images: Sequence[Explained],
     source: Source,
     *,
     max_calls: int,
     seed: int = 0,
-    progress: Callable[[float], object] = lambda _: None,
+    progress: Progress = lambda _: None,
 ) -> tuple[ShortcutSearch, dict[str, bytes]]:
-    """Return the findings, and their pictures by file name."""
+    """Return the findings, and their pictures by file name.
+
+    The order of the images does not matter. `progress` gets the share that is done, and stops the
+    search by raising.
+    """
     if not source.spec.classifies:
-        return ShortcutSearch(not_searched="saliq looks for shortcuts only in classifiers."), {}
-    classes = defaultdict(list)
-    for image in sorted(images, key=lambda image: image.name):
-        classes[image.predicted.index, image.predicted.label].append(image)
-    if max(map(len, classes.values()), default=0) < FEWEST_IMAGES:
-        return ShortcutSearch(not_searched=f"No class has {FEWEST_IMAGES} images."), {}
-    found, pictures = ShortcutSearch(), {}
-    for number, ((index, label), own) in enumerate(classes.items()):
-        progress(number / len(classes))
-        sums = np.array([ndimage.uniform_filter(e.map, SIDE, mode="constant") for e in own])
-        held = sums * SIDE**2 > 0.3
-        row, column = np.unravel_index((held * sums).sum(axis=0).argmax(), held.shape[1:])
-        group = [each for each, there in zip(own, held[:, row, column], strict=True) if there]
-        top, left = (np.clip(at - SIDE // 2, 0, MAP_SIDE - SIDE) / MAP_SIDE for at in (row, column))
-        if len(group) < FEWEST_IMAGES or max(abs(top - 0.375), abs(left - 0.375)) < 0.2:
-            continue
-        side, name = SIDE / MAP_SIDE, label or f"class {index}"
-        candidate = Candidate(
-            index=index,
-            label=label,
-            sentence=f"'{name}' may depend on this patch: it is in {len(group)} images.",
-            kind="fixed",
-            place="away from the centre",
-            images=[
-                Sighting(
-                    name=each.name,
-                    box=(
-                        each.region.x + left * each.region.width,
-                        each.region.y + top * each.region.height,
-                        side * each.region.width,
-                        side * each.region.height,
-                    ),
-                )
-                for each in group
-            ],
-            evidence=float(sums[held[:, row, column], row, column].mean() * SIDE**2),
-            pictures=[f"shortcut-{number + 1}.png"],
-        )
-        pictures[candidate.pictures[0]] = as_png(group[0].pixels())
-        others = [each for key in classes if key != (index, label) for each in classes[key]][:TRIED]
-        if not source.leads or not others or found.model_calls + 4 * TRIED > max_calls:
-            found.not_tested.append(candidate)
-            found.incomplete = "A candidate could not be put to the model."
-            continue
+        return ShortcutSearch(not_searched=wording.not_a_classifier(source.spec.task)), {}
+    rng, by_name = np.random.default_rng(seed), sorted(images, key=lambda image: image.name)
+    images = [by_name[number] for number in rng.permutation(len(by_name))]
+    classes: dict[Class, list[Explained]] = defaultdict(list)
+    for image in images:
+        classes[_class_of(image.predicted)].append(image)
+    searched = [own for own in classes.values() if len(own) >= FEWEST_IMAGES]
+    if not searched:
+        return ShortcutSearch(not_searched=wording.TOO_FEW_IMAGES), {}
 
-        experiments = []
-        for hosts, donors, sign in ((group[:TRIED], others, -1), (others, group, 1)):
-            changed = []
-            for y, x in ((top, left), (0.75 - top, 0.75 - left)):
-                flips = 0
-                for n, host in enumerate(hosts):
-                    pixels, donor = host.pixels().copy(), donors[n % len(donors)].pixels()
-                    height, width = np.minimum(pixels.shape[1:], donor.shape[1:])
-                    rows = slice(int(y * height), int((y + side) * height))
-                    columns = slice(int(x * width), int((x + side) * width))
-                    pixels[:, rows, columns] = donor[:, rows, columns]
-                    lead = source.leads(pixels[None], own[0].predicted, lambda: None)[0]
-                    flips += int(sign * lead > 0)
-                changed.append(flips)
-            candidate.model_calls += 2 * len(hosts)
-            table = [[each, len(hosts) - each] for each in changed]
-            cue, control = (_rate(each, len(hosts)) for each in changed)
-            p_value = float(stats.fisher_exact(np.array(table), "greater").pvalue)
-            experiments.append(Experiment(cue=cue, control=control, p_value=p_value))
-        candidate.removal, candidate.paste = experiments
-        found.model_calls += candidate.model_calls
-        proven = min(each.p_value for each in experiments) < 0.01 / len(classes)
-        (found.shortcuts if proven else found.cleared).append(candidate)
+    findings = Findings()
+    if left_out := len(images) - sum(map(len, searched)):
+        findings.search.notes.append(wording.small_classes(left_out))
+    suspects = []
+    for suspect in _suspects(searched, images, progress):
+        if suspect.is_centred_object:
+            findings.add(findings.search.cleared, suspect, wording.centred_object(suspect))
+        else:
+            suspects.append(suspect)
+    for number, suspect in enumerate(suspects):
+        working = partial(progress, LOOKING + (1 - LOOKING) * number / len(suspects))
+        left = max_calls - findings.search.model_calls
+        if source.leads is None or left < judging.FEWEST_CALLS:
+            reason = wording.NO_CALLS if source.leads else wording.GATE
+            findings.add(findings.search.not_tested, suspect, wording.not_tested(suspect, reason))
+            continue
+        # The likeliest suspects come first. Each gets half of what is left, if that can show much.
+        is_last = number == len(suspects) - 1
+        calls = left if is_last else max(left // 2, min(left, 3 * judging.FEWEST_CALLS))
+        ask = _CountedQuestions(source.leads, suspect.predicted, working)
+        others = _others(images, suspect.predicted, judging.MOST_PASTED)
+        removal, paste = judging.put_to_the_model(suspect, others, ask, calls, rng)
+        findings.add_tested(suspect, removal, paste, ask.calls, len(suspects))
+    if source.leads is None:
+        findings.search.incomplete = wording.THROUGH_A_GATE
+    elif findings.search.not_tested:
+        findings.search.incomplete = wording.left_open(len(findings.search.not_tested))
     progress(1)
-    return found, pictures
+    return findings.search, findings.pictures
 
 
-def _rate(changed: int, tried: int) -> Rate:
-    low, high = stats.binomtest(changed, tried).proportion_ci(method="wilson")
-    return Rate(changed=changed, tried=tried, share=changed / tried, interval=(low, high))
+def _suspects(
+    classes: list[list[Explained]], images: Sequence[Explained], progress: Progress
+) -> list[Suspect]:
+    """Return the cues of all classes, those that hold the most evidence first."""
+    typical = np.sqrt(classes[0][0].pixels()[0].size)
+    side = min(SIDES, key=lambda side: abs(side - typical))
+    found, done, total = [], 0, sum(map(len, classes))
+    for own in classes:
+        others = _others(images, own[0].predicted, OTHERS)
+        if len(others) < FEWEST_OTHERS:
+            others = [_without_its_cues(image) for image in own[:OTHERS]]
+        working = partial(progress, LOOKING * done / total)
+        found += suspects_in(own, Textures.load(others, side), working)
+        done += len(own)
+    return sorted(found, key=lambda suspect: -suspect.evidence * len(suspect.shown))
+
+
+def _class_of(predicted: Prediction) -> Class:
+    return predicted.index, predicted.label
+
+
+def _others(images: Sequence[Explained], predicted: Prediction, most: int) -> list[Explained]:
+    others = (image for image in images if _class_of(image.predicted) != _class_of(predicted))
+    return list(islice(others, most))
+
+
+def _without_its_cues(image: Explained) -> Explained:
+    """Where one class is all there is, its negatives, turned on their side, stand in for others."""
+    return replace(image, pixels=lambda: 1 - np.rot90(image.pixels(), axes=(1, 2)))
+
+
+class _CountedQuestions:
+    def __init__(self, leads: Leads, of: Prediction, working: Callable[[], object]) -> None:
+        self._leads, self._of, self._working = leads, of, working
+        self.calls = 0
+
+    def __call__(self, images: Pixels) -> Floats:
+        self._working()
+        self.calls += len(images)
+        return self._leads(images, self._of, self._working)

@@ -1,0 +1,118 @@
+"""Putting a cue to the model: remove it where it is, and paste it where it is not.
+
+Any edit changes some predictions, so each image is also edited with a control patch of the same
+shape. Only the images on which the two edits differ say anything about the cue, and McNemar's exact
+test counts those.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import cycle
+
+import numpy as np
+from scipy.special import bdtrc
+
+from saliq.arrays import Floats, Pixels
+from saliq.audits.shortcuts.images import Explained
+from saliq.audits.shortcuts.resampling import Mask, filled, resized
+from saliq.audits.shortcuts.suspects import Shown, Suspect
+from saliq_schemas.shortcuts import Experiment, Rate
+
+CALLS_EACH = 3
+"""An image is scored as it is, with the cue's edit, and with the control's."""
+MOST_DONORS = 16
+EXAMPLES = 2
+Z_95 = 1.959964
+
+Ask = Callable[[Pixels], Floats]
+"""It returns a number for each image of a batch, which is positive for the suspect's class."""
+
+
+@dataclass(frozen=True)
+class Edit:
+    original: Pixels
+    cue: Pixels
+    control: Pixels
+
+
+@dataclass(frozen=True)
+class Outcome:
+    experiment: Experiment | None
+    """There is none if no image could be tried."""
+    examples: list[tuple[Edit, tuple[bool, bool]]]
+    """These are the first edits, and whether the cue's and the control's changed the prediction."""
+
+
+def removal(
+    suspect: Suspect, hosts: Sequence[Shown], ask: Ask, rng: np.random.Generator
+) -> Outcome:
+    """Paint over the cue. The control paints over the same shape in another place."""
+
+    def edit(host: Shown) -> Edit:
+        pixels = host.image.pixels()
+        mask, _ = suspect.layers(host, pixels.shape[1:])
+        elsewhere = np.roll(mask, _shift_away(mask, rng), (0, 1)) & ~mask
+        return Edit(pixels, filled(pixels, mask), filled(pixels, elsewhere))
+
+    return _run(map(edit, hosts), lambda images: ask(images) <= 0)
+
+
+def paste(
+    suspect: Suspect, hosts: Sequence[Explained], ask: Ask, rng: np.random.Generator
+) -> Outcome:
+    """Copy the cue from images that show it. The control copies another place of those images."""
+
+    def edit(host: Explained, donor: Shown) -> Edit:
+        pixels = host.pixels()
+        source = resized(donor.image.pixels(), pixels.shape[1:])
+        mask, transparency = suspect.layers(donor, pixels.shape[1:])
+        beneath = filled(source, mask)
+        elsewhere = np.roll(beneath, _shift_away(mask, rng), (1, 2))
+
+        def with_patch(patch: Pixels, its_background: Pixels) -> Pixels:
+            """Where the cue is see-through, the host's background takes the place of its own."""
+            blended = patch + transparency * (pixels - its_background)
+            return np.where(mask, blended.clip(0, 1), pixels)
+
+        control = with_patch(elsewhere, filled(elsewhere, mask))
+        return Edit(pixels, with_patch(source, beneath), control)
+
+    donors = cycle(suspect.shown[:MOST_DONORS])
+    return _run(map(edit, hosts, donors), lambda images: ask(images) > 0)
+
+
+def _shift_away(mask: Mask, rng: np.random.Generator) -> tuple[int, int]:
+    """Return a random shift after which little of the mask lies on itself."""
+    shifts = [(int(y), int(x)) for y, x in rng.uniform(0.1, 0.9, (6, 2)) * mask.shape]
+    return min(shifts, key=lambda shift: np.count_nonzero(np.roll(mask, shift, (0, 1)) & mask))
+
+
+def _run(edits: Iterable[Edit], changed: Callable[[Pixels], Mask]) -> Outcome:
+    """An image counts only if, unedited, it is on the side that the edit is to take it from."""
+    pairs, examples = [], []
+    for edit in edits:
+        already, by_cue, by_control = changed(np.array([edit.original, edit.cue, edit.control]))
+        if not already:
+            pairs.append((bool(by_cue), bool(by_control)))
+            if len(examples) < EXAMPLES:
+                examples.append((edit, pairs[-1]))
+    return Outcome(compared(pairs) if pairs else None, examples)
+
+
+def compared(pairs: list[tuple[bool, bool]]) -> Experiment:
+    """Each pair says whether the cue's edit changed an image's class, and whether the control's did."""
+    only_cue, only_control = pairs.count((True, False)), pairs.count((False, True))
+    both = pairs.count((True, True))
+    return Experiment(
+        cue=rate(only_cue + both, len(pairs)),
+        control=rate(only_control + both, len(pairs)),
+        p_value=float(bdtrc(only_cue - 1, only_cue + only_control, 0.5)) if only_cue else 1,
+    )
+
+
+def rate(changed: int, tried: int) -> Rate:
+    """Return the share, with Wilson's interval."""
+    middle = (changed + Z_95**2 / 2) / (tried + Z_95**2)
+    reach = Z_95 * np.sqrt(changed * (tried - changed) / tried + Z_95**2 / 4) / (tried + Z_95**2)
+    interval = round(max(0, middle - reach), 4), round(min(1, middle + reach), 4)
+    return Rate(changed=changed, tried=tried, share=changed / tried, interval=interval)
