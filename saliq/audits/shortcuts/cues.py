@@ -113,9 +113,11 @@ def _agreed(agreement: Pixels, images: int) -> Mask:
 
 
 def _solid(lines: Mask) -> Mask:
-    """Return the lines with the plain areas between them. What a border encloses stays out."""
+    """Return the lines with the plain areas that they cut off from the rest of the image."""
     outline = ndimage.binary_dilation(lines)
-    solid = ndimage.binary_fill_holes(outline)
+    parts, _ = ndimage.label(~ndimage.binary_dilation(outline, iterations=2))
+    rest = parts == np.bincount(parts[parts > 0], minlength=1).argmax()
+    solid = ~ndimage.binary_dilation(rest, iterations=2)
     return np.asarray(solid if solid.mean() < LARGEST_AREA else outline)
 
 

@@ -67,18 +67,25 @@ def paste(
         source = resized(donor.image.pixels(), pixels.shape[1:])
         mask, transparency = suspect.layers(donor, pixels.shape[1:])
         beneath = filled(source, mask)
-        elsewhere = np.roll(beneath, _shift_away(mask, rng), (1, 2))
-
-        def with_patch(patch: Pixels, its_background: Pixels) -> Pixels:
-            """Where the cue is see-through, the host's background takes the place of its own."""
-            blended = patch + transparency * (pixels - its_background)
-            return np.where(mask, blended.clip(0, 1), pixels)
-
-        control = with_patch(elsewhere, filled(elsewhere, mask))
-        return Edit(pixels, with_patch(source, beneath), control)
+        with_cue = _pasted(pixels, source, beneath, mask, transparency)
+        # The control must not be the cue over again. So it is evenly see-through, which leaves no
+        # lettering in it, and a border's control lies across the image, where it frames nothing.
+        evenly, shift = transparency[mask].mean(), _shift_away(mask, rng)
+        if suspect.is_border:
+            patch, mask = beneath, np.roll(mask, shift, (0, 1))
+        else:
+            patch = np.roll(beneath, shift, (1, 2))
+        return Edit(pixels, with_cue, _pasted(pixels, patch, filled(patch, mask), mask, evenly))
 
     donors = cycle(suspect.shown[:MOST_DONORS])
     return _run(map(edit, hosts, donors), lambda images: ask(images) > 0)
+
+
+def _pasted(
+    host: Pixels, patch: Pixels, beneath: Pixels, mask: Mask, transparency: Pixels
+) -> Pixels:
+    """Where the patch is see-through, the host takes the place of what was beneath it."""
+    return np.where(mask, (patch + transparency * (host - beneath)).clip(0, 1), host)
 
 
 def _shift_away(mask: Mask, rng: np.random.Generator) -> tuple[int, int]:
@@ -100,7 +107,7 @@ def _run(edits: Iterable[Edit], changed: Callable[[Pixels], Mask]) -> Outcome:
 
 
 def compared(pairs: list[tuple[bool, bool]]) -> Experiment:
-    """Each pair says whether the cue's edit changed an image's class, and whether the control's did."""
+    """Each pair says whether the cue's edit and the control's changed one image's class."""
     only_cue, only_control = pairs.count((True, False)), pairs.count((False, True))
     both = pairs.count((True, True))
     return Experiment(

@@ -40,7 +40,7 @@ class Matcher:
         self._chance_anywhere = _usual(others.anywhere(pattern, sizes)[0])
 
     def __call__(self, images: Textures, unearned: Floats | float = 0) -> Matches:
-        """An image that the pattern was made from fits its own part of that, which is `unearned`."""
+        """An image that went into the pattern fits its own part of it, which is `unearned`."""
         here = images.in_place(self.pattern) - unearned
         there, placements = images.anywhere(self.pattern, self._sizes)
         there -= unearned

@@ -1,4 +1,4 @@
-"""The first guesses at a cue: square patches of single images, which others may turn out to share."""
+"""The first guesses at a cue: square patches of single images, which others may share."""
 
 from dataclasses import dataclass
 
