@@ -3,7 +3,7 @@
 match the pattern ─► align the images that show it ─► keep what they agree on ─► and again
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,10 +18,12 @@ FEWEST_IMAGES = 5
 MOST_ALIGNED = 32
 ROUNDS = SAME_SIZE, SAME_SIZE, ANY_SIZE, ANY_SIZE
 """The search at many sizes is slow, so only a pattern that has proved common gets it."""
-LARGEST_AREA = 0.4
+LARGEST_AREA = 0.55
 """Images that agree on more than this share of their area show one scene, and not one cue."""
 WEAKEST_MATCH = 0.55
 """A match with less than this share of the best ones' score is something else, such as an edge."""
+MOST_VARIETY = 99
+"""Copies of a cue differ by less than this share of what they have in common. Objects do not."""
 FEWEST_SCENES = 4
 OPAQUE_AGREEMENT = 0.4
 """An opaque cue is the same in every image. An eye or a wheel is only similar, and agrees less."""
@@ -33,6 +35,7 @@ FAINT_CLARITY = 7
 class Cue:
     """Its arrays are in the pattern's square."""
 
+    edges: Mask
     mask: Mask
     transparency: Pixels
     """It is 0 where the cue hides what lies under it, and 1 where that shows as it was."""
@@ -40,6 +43,13 @@ class Cue:
     @property
     def is_opaque(self) -> bool:
         return bool(np.quantile(self.transparency[self.mask], 0.2) < 0.25)
+
+    def middle(self) -> "Cue":
+        """Return it without the parts that lie wholly outside the middle half of the square."""
+        parts, _ = ndimage.label(self.edges, np.ones((3, 3)))
+        quarter = len(parts) // 4
+        edges = self.edges & np.isin(parts, parts[quarter:-quarter, quarter:-quarter])
+        return replace(self, edges=edges, mask=_solid(edges)) if edges.any() else self
 
 
 @dataclass(frozen=True)
@@ -59,12 +69,12 @@ def grow(pattern: Pattern, matches: Matches, own: Textures, others: Textures) ->
     members = np.union1d(best, _members(matches, matches)[:MOST_ALIGNED])
     backdrop = others.textures.mean(axis=0)  # A fixed camera gives all classes one background.
     for sizes in ROUNDS:
-        aligned = np.array(
-            [matches.placements[n].aligned(own.textures[n] - backdrop) for n in members]
-        )
-        agreement = _agreement(aligned)
+        placements = [matches.placements[n] for n in members]
+        aligned = np.array([matches.placements[n].aligned(own.textures[n]) for n in members])
+        common = np.array([placement.aligned(backdrop) for placement in placements])
+        agreement = np.minimum(_agreement(aligned), _agreement(aligned - common))
         lines = _agreed(agreement, len(aligned))
-        if not 0 < lines.mean() < LARGEST_AREA:
+        if not 0 < lines.mean() < 1.5 * LARGEST_AREA:
             return None
         pattern = Pattern(aligned.mean(axis=0) * lines, pattern.squeeze)
         unearned = np.zeros(len(own.images))
@@ -74,9 +84,13 @@ def grow(pattern: Pattern, matches: Matches, own: Textures, others: Textures) ->
         members = _members(matches, matches)[:MOST_ALIGNED]
         if len(members) < FEWEST_IMAGES:
             return None
-    mask = _solid(lines)
     squares = np.array([_seen_from(matches.placements[n], own.squares[n]) for n in members])
-    cue = Cue(mask, _transparency(squares, mask))
+    shared, departures = _steepness(squares)
+    edges = _edges(shared, departures, lines)
+    mask = _solid(edges)
+    if not 0 < mask.mean() < LARGEST_AREA or _variety(shared, departures, mask) > MOST_VARIETY:
+        return None
+    cue = Cue(edges, mask, _transparency(squares, mask))
     if cue.is_opaque:
         recurs = agreement[lines].mean() >= OPAQUE_AGREEMENT
     else:
@@ -93,7 +107,7 @@ def _members(matches: Matches, known: Matches) -> NDArray[np.intp]:
     least = WEAKEST_MATCH * np.sort(known.scores)[-FEWEST_IMAGES:].mean()
     shows = (matches.clarity > CLEAR) & (matches.scores > least)
     order = np.argsort(-matches.scores, kind="stable")
-    return order[shows[order]]
+    return np.asarray(order[shows[order]])
 
 
 def _agreement(aligned: Pixels) -> Pixels:
@@ -110,6 +124,31 @@ def _agreed(agreement: Pixels, images: int) -> Mask:
     parts, count = ndimage.label(ndimage.binary_dilation(agreed, iterations=2))
     weights = np.bincount(parts[agreed], agreement[agreed], count + 1)
     return np.asarray(agreed & (weights > 0.2 * weights.max())[parts])
+
+
+def _steepness(squares: Pixels) -> tuple[Pixels, Pixels]:
+    """Return the squared gradient of the mean image, and that of each image's departure from it."""
+    gradients = np.concatenate(np.gradient(squares, axis=(2, 3)), axis=1)
+    mean = gradients.mean(axis=0)
+    return np.sum(mean**2, axis=0), np.sum((gradients - mean) ** 2, axis=1)
+
+
+def _edges(shared: Pixels, departures: Pixels, lines: Mask) -> Mask:
+    """Return the edges that the images share on the lines. Texture spreads a little beyond them."""
+    chance = np.median(departures.mean(axis=0)) / len(departures)
+    least = max(0.12 * np.quantile(shared[lines], 0.95), 4 * chance)
+    return np.asarray(lines & (shared >= least))
+
+
+def _variety(shared: Pixels, departures: Pixels, mask: Mask) -> float:
+    """Return how much more even the most alike images differ on the mask than around it."""
+    excess = departures[:, mask].mean(axis=1) - departures[:, _around(mask)].mean(axis=1)
+    return float(np.quantile(excess, 0.25) / shared[mask].mean())
+
+
+def _around(mask: Mask) -> Mask:
+    reach = ndimage.distance_transform_edt(~mask)
+    return np.asarray((reach > 0) & (reach < len(mask) / 6))
 
 
 def _solid(lines: Mask) -> Mask:
@@ -137,8 +176,7 @@ def _transparency(squares: Pixels, mask: Mask) -> Pixels:
 
 def _scenes(squares: Pixels, mask: Mask) -> int:
     """Count the cue's different surroundings. Near copies of one photograph share everything."""
-    reach = ndimage.distance_transform_edt(~mask)
-    around = squares[..., (reach > 0) & (reach < len(mask) / 6)]
+    around = squares[..., _around(mask)]
     around = (around - around.mean(axis=2, keepdims=True)).reshape(len(squares), -1)
     around /= np.linalg.norm(around, axis=1, keepdims=True) + 1e-6
     repeats = np.tril(around @ around.T > 0.85, -1).any(axis=1)

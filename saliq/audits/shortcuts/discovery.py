@@ -1,16 +1,18 @@
 """Finding the cues in one class's images, with no model call."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
+from scipy import ndimage
 
 from saliq.audits.shortcuts.cues import FEWEST_IMAGES, Grown, grow
 from saliq.audits.shortcuts.images import Explained
 from saliq.audits.shortcuts.matching import SAME_SIZE, Matcher, Matches
 from saliq.audits.shortcuts.resampling import Mask
-from saliq.audits.shortcuts.seeds import peak_of, seeds
+from saliq.audits.shortcuts.seeds import Seed, peak_of, seeds
 from saliq.audits.shortcuts.suspects import Shown, Suspect
-from saliq.audits.shortcuts.textures import Pattern, Textures
+from saliq.audits.shortcuts.textures import Textures
 
 SAMPLE = 96
 """A cue has to show in this many of a class's images. The rest are then searched for it."""
@@ -44,26 +46,32 @@ def _sampled(images: Sequence[Explained]) -> tuple[list[Explained], list[Explain
 
 
 def _cues(own: Textures, others: Textures, working: Callable[[], object]) -> Iterator[Grown]:
-    """Grow the most promising seeds, but not those on a cue that has been found."""
+    """Grow the most promising seeds. Each cue is erased once found, so that it hides no other."""
     matched = []
     for seed in seeds(own, others):
         working()
         matched.append((seed, Matcher(seed.pattern, others, SAME_SIZE)(own)))
     matched.sort(key=lambda pair: -_promise(pair[1]))
-    attempts, taken = 0, np.zeros(own.textures[:, 0].shape, bool)
-    for seed, matches in matched:
-        if _lies_on(seed.pattern, taken[seed.number]):
-            continue
-        if (attempts := attempts + 1) > MOST_GROWN or _promise(matches) < LEAST_PROMISE:
+    erased = np.zeros(own.textures[:, 0].shape, bool)
+    waiting = [pair for pair in matched if _promise(pair[1]) >= LEAST_PROMISE]
+    for _ in range(MOST_GROWN):
+        waiting = [pair for pair in waiting if not _is_erased(pair[0], erased)]
+        if not waiting:
             return
         working()
-        if grown := grow(seed.pattern, matches, own, others):
-            members, mask = grown.shown_in(grown.matches), grown.cue.mask.astype(np.float32)
-            places = np.array([grown.matches.placements[n].placed(mask) > 0.5 for n in members])
-            is_new = taken[members][places].mean() < 0.3
-            taken[members] |= places
-            if is_new:
-                yield grown
+        seed, matches = waiting.pop(0)
+        if not (grown := grow(seed.pattern, matches, own, others)):
+            continue
+        # An object that is the same in every image grows together with a watermark beside it.
+        middle = grown.cue.middle()
+        if Suspect(middle, _shown(grown, own, grown.matches)).is_centred_object:
+            grown = replace(grown, cue=middle)
+            waiting.insert(0, (seed, matches))
+        yield grown
+        spread = ndimage.binary_dilation(grown.cue.mask, iterations=2).astype(np.float32)
+        for number in grown.shown_in(grown.matches):
+            erased[number] |= grown.matches.placements[number].placed(spread) > 0.5
+        own = own.without(erased)
 
 
 def _promise(matches: Matches) -> float:
@@ -71,8 +79,8 @@ def _promise(matches: Matches) -> float:
     return float(np.sort(matches.clarity)[-FEWEST_IMAGES:-1].mean())
 
 
-def _lies_on(pattern: Pattern, taken: Mask) -> bool:
-    return bool(taken[pattern.texture.any(axis=0)].mean() > 0.1)
+def _is_erased(seed: Seed, erased: Mask) -> bool:
+    return bool(erased[seed.number][seed.pattern.texture.any(axis=0)].mean() > 0.25)
 
 
 def _shown(grown: Grown, among: Textures, matches: Matches) -> list[Shown]:

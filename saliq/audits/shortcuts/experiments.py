@@ -96,7 +96,8 @@ def _shift_away(mask: Mask, rng: np.random.Generator) -> tuple[int, int]:
 
 def _run(edits: Iterable[Edit], changed: Callable[[Pixels], Mask]) -> Outcome:
     """An image counts only if, unedited, it is on the side that the edit is to take it from."""
-    pairs, examples = [], []
+    pairs = []
+    examples: list[tuple[Edit, tuple[bool, bool]]] = []
     for edit in edits:
         already, by_cue, by_control = changed(np.array([edit.original, edit.cue, edit.control]))
         if not already:

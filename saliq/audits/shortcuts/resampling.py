@@ -48,7 +48,8 @@ def filled(pixels: Pixels, hole: Mask) -> Pixels:
     if hole.all() or not hole.any():
         return pixels
     known = _halved((~hole).astype(np.float32))
-    smaller = filled(_halved(pixels * ~hole) / np.maximum(known, 1), known == 0)
+    means = np.asarray(_halved(pixels * ~hole) / np.maximum(known, 1), np.float32)
+    smaller = filled(means, known == 0)
     paint = smaller.repeat(2, axis=1).repeat(2, axis=2)[:, : len(hole), : hole.shape[1]]
     return np.where(hole, ndimage.uniform_filter(paint, (1, 3, 3)), pixels)
 

@@ -45,7 +45,7 @@ class Suspect:
         covered = np.argwhere(self.cue.mask)
         own = np.array([covered.min(axis=0) - 0.5, covered.max(axis=0) + 0.5])
         placed = [each.placement.scale * own + each.placement.offset for each in self.shown]
-        return ((np.array(placed) + 0.5) / len(self.cue.mask)).clip(0, 1)
+        return np.asarray(np.clip((np.array(placed) + 0.5) / len(self.cue.mask), 0, 1))
 
     @property
     def usual_corners(self) -> Floats:

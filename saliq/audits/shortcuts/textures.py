@@ -13,7 +13,7 @@ from scipy import fft, ndimage
 
 from saliq.arrays import Floats, Pixels
 from saliq.audits.shortcuts.images import Explained
-from saliq.audits.shortcuts.resampling import Placement, resized
+from saliq.audits.shortcuts.resampling import Mask, Placement, resized
 
 OPPONENT_COLOURS = np.array([[1 / 3, 1 / 3, 1 / 3], [0.7, -0.7, 0], [0.4, 0.4, -0.8]], np.float32)
 """These are brightness, red against green, and yellow against blue."""
@@ -39,7 +39,7 @@ def texture(pixels: Pixels) -> Pixels:
 def squeeze_of(image: Explained) -> Floats:
     """Return how far the stretch to a square has squeezed the image, down and across."""
     steps = round(np.log(image.region.width / image.region.height) / SHAPE_STEP)
-    return np.exp(-SHAPE_STEP * np.array([max(-steps, 0), max(steps, 0)], float))
+    return np.asarray(np.exp(-SHAPE_STEP * np.array([max(-steps, 0), max(steps, 0)])))
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Pattern:
     @property
     def centre(self) -> Floats:
         covered = np.argwhere(self.texture.any(axis=0))
-        return np.asarray(covered.min(axis=0) + covered.max(axis=0)) / 2
+        return np.asarray((covered.min(axis=0) + covered.max(axis=0)) / 2)
 
 
 @dataclass(frozen=True)
@@ -69,16 +69,19 @@ class Textures:
     @classmethod
     def load(cls, images: Sequence[Explained], side: int) -> Self:
         squares = np.array([resized(image.pixels(), (side, side)) for image in images])
-        return cls.of(images, squares)
+        return cls.of(images, squares, np.array([texture(square) for square in squares]))
 
     @classmethod
-    def of(cls, images: Sequence[Explained], squares: Pixels) -> Self:
-        textures = np.array([texture(square) for square in squares])
+    def of(cls, images: Sequence[Explained], squares: Pixels, textures: Pixels) -> Self:
         groups: dict[tuple[float, ...], list[int]] = {}
         for number, image in enumerate(images):
             groups.setdefault(tuple(squeeze_of(image)), []).append(number)
         spectra = {key: (group, fft.rfft2(textures[group])) for key, group in groups.items()}
         return cls(images, squares, textures, spectra)
+
+    def without(self, erased: Mask) -> Self:
+        """Return the images with no texture in some places. Each image has its own mask."""
+        return self.of(self.images, self.squares, self.textures * ~erased[:, None])
 
     def in_place(self, pattern: Pattern) -> Floats:
         """Return each image's correlation with the pattern, where the pattern lies."""
@@ -96,7 +99,7 @@ class Textures:
                 centred = Placement(scale, side // 2 - scale * centre).placed(pattern.texture)
                 kernel = fft.rfft2(centred / (np.linalg.norm(centred) or 1)).conj()
                 product = sum(spectra[:, channel] * each for channel, each in enumerate(kernel))
-                by_shift = fft.irfft2(product, (side, side)).reshape(len(group), -1)
+                by_shift = fft.irfft2(np.asarray(product), (side, side)).reshape(len(group), -1)
                 shifts, scores = by_shift.argmax(axis=1), by_shift.max(axis=1)
                 better = scores > best[group]
                 improved = np.array(group)[better]
