@@ -22,8 +22,6 @@ LARGEST_AREA = 0.55
 """Images that agree on more than this share of their area show one scene, and not one cue."""
 WEAKEST_MATCH = 0.55
 """A match with less than this share of the best ones' score is something else, such as an edge."""
-MOST_VARIETY = 99
-"""Copies of a cue differ by less than this share of what they have in common. Objects do not."""
 FEWEST_SCENES = 4
 OPAQUE_AGREEMENT = 0.4
 """An opaque cue is the same in every image. An eye or a wheel is only similar, and agrees less."""
@@ -85,10 +83,9 @@ def grow(pattern: Pattern, matches: Matches, own: Textures, others: Textures) ->
         if len(members) < FEWEST_IMAGES:
             return None
     squares = np.array([_seen_from(matches.placements[n], own.squares[n]) for n in members])
-    shared, departures = _steepness(squares)
-    edges = _edges(shared, departures, lines)
+    edges = _edges(squares, lines)
     mask = _solid(edges)
-    if not 0 < mask.mean() < LARGEST_AREA or _variety(shared, departures, mask) > MOST_VARIETY:
+    if not 0 < mask.mean() < LARGEST_AREA:
         return None
     cue = Cue(edges, mask, _transparency(squares, mask))
     if cue.is_opaque:
@@ -126,29 +123,13 @@ def _agreed(agreement: Pixels, images: int) -> Mask:
     return np.asarray(agreed & (weights > 0.2 * weights.max())[parts])
 
 
-def _steepness(squares: Pixels) -> tuple[Pixels, Pixels]:
-    """Return the squared gradient of the mean image, and that of each image's departure from it."""
-    gradients = np.concatenate(np.gradient(squares, axis=(2, 3)), axis=1)
-    mean = gradients.mean(axis=0)
-    return np.sum(mean**2, axis=0), np.sum((gradients - mean) ** 2, axis=1)
-
-
-def _edges(shared: Pixels, departures: Pixels, lines: Mask) -> Mask:
+def _edges(squares: Pixels, lines: Mask) -> Mask:
     """Return the edges that the images share on the lines. Texture spreads a little beyond them."""
-    chance = np.median(departures.mean(axis=0)) / len(departures)
+    gradients = np.concatenate(np.gradient(squares, axis=(2, 3)), axis=1)
+    shared = np.sum(gradients.mean(axis=0) ** 2, axis=0)
+    chance = np.median(gradients.var(axis=0).sum(axis=0)) / len(squares)
     least = max(0.12 * np.quantile(shared[lines], 0.95), 4 * chance)
     return np.asarray(lines & (shared >= least))
-
-
-def _variety(shared: Pixels, departures: Pixels, mask: Mask) -> float:
-    """Return how much more even the most alike images differ on the mask than around it."""
-    excess = departures[:, mask].mean(axis=1) - departures[:, _around(mask)].mean(axis=1)
-    return float(np.quantile(excess, 0.25) / shared[mask].mean())
-
-
-def _around(mask: Mask) -> Mask:
-    reach = ndimage.distance_transform_edt(~mask)
-    return np.asarray((reach > 0) & (reach < len(mask) / 6))
 
 
 def _solid(lines: Mask) -> Mask:
@@ -176,7 +157,8 @@ def _transparency(squares: Pixels, mask: Mask) -> Pixels:
 
 def _scenes(squares: Pixels, mask: Mask) -> int:
     """Count the cue's different surroundings. Near copies of one photograph share everything."""
-    around = squares[..., _around(mask)]
+    reach = ndimage.distance_transform_edt(~mask)
+    around = squares[..., (reach > 0) & (reach < len(mask) / 6)]
     around = (around - around.mean(axis=2, keepdims=True)).reshape(len(squares), -1)
     around /= np.linalg.norm(around, axis=1, keepdims=True) + 1e-6
     repeats = np.tril(around @ around.T > 0.85, -1).any(axis=1)

@@ -47,13 +47,8 @@ def _sampled(images: Sequence[Explained]) -> tuple[list[Explained], list[Explain
 
 def _cues(own: Textures, others: Textures, working: Callable[[], object]) -> Iterator[Grown]:
     """Grow the most promising seeds. Each cue is erased once found, so that it hides no other."""
-    matched = []
-    for seed in seeds(own, others):
-        working()
-        matched.append((seed, Matcher(seed.pattern, others, SAME_SIZE)(own)))
-    matched.sort(key=lambda pair: -_promise(pair[1]))
+    waiting = _promising(own, others, working)
     erased = np.zeros(own.textures[:, 0].shape, bool)
-    waiting = [pair for pair in matched if _promise(pair[1]) >= LEAST_PROMISE]
     for _ in range(MOST_GROWN):
         waiting = [pair for pair in waiting if not _is_erased(pair[0], erased)]
         if not waiting:
@@ -64,14 +59,29 @@ def _cues(own: Textures, others: Textures, working: Callable[[], object]) -> Ite
             continue
         # An object that is the same in every image grows together with a watermark beside it.
         middle = grown.cue.middle()
-        if Suspect(middle, _shown(grown, own, grown.matches)).is_centred_object:
+        is_object = Suspect(middle, _shown(grown, own, grown.matches)).is_centred_object
+        if is_object:
             grown = replace(grown, cue=middle)
-            waiting.insert(0, (seed, matches))
         yield grown
         spread = ndimage.binary_dilation(grown.cue.mask, iterations=2).astype(np.float32)
         for number in grown.shown_in(grown.matches):
             erased[number] |= grown.matches.placements[number].placed(spread) > 0.5
         own = own.without(erased)
+        if is_object:  # It has drawn most of the seeds to itself.
+            waiting = _promising(own, others, working)
+
+
+def _promising(
+    own: Textures, others: Textures, working: Callable[[], object]
+) -> list[tuple[Seed, Matches]]:
+    """Return the seeds that a few images fit, with their matches. The best comes first."""
+    found = []
+    for seed in seeds(own, others):
+        working()
+        matches = Matcher(seed.pattern, others, SAME_SIZE)(own)
+        if _promise(matches) >= LEAST_PROMISE:
+            found.append((seed, matches))
+    return sorted(found, key=lambda pair: -_promise(pair[1]))
 
 
 def _promise(matches: Matches) -> float:

@@ -103,10 +103,15 @@ def test_a_centred_object_is_no_shortcut():
 
 def test_an_object_that_differs_from_image_to_image_is_no_shortcut():
     def mark(scene, rng):
-        shape = (rng.random(rng.integers(4, 8, 2)) < 0.6).repeat(2, 0).repeat(2, 1)
-        return stamped(scene, *rng.integers(0, 34, 2), shape)
+        (x, y), (height, width) = rng.integers(0, 28, 2), rng.integers(10, 20, 2)
+        fur = scenes.background(rng.integers(100, 999), height, width).pixels
+        pixels = scene.pixels.copy()
+        pixels[y : y + height, x : x + width] = fur * np.float32([1, 0.7, 1])
+        return scenes.Scene(pixels, (x, y, width, height))
 
-    assert not search(collection(mark, marked=30)).shortcuts
+    images = collection(mark, marked=20)
+    assert scenes.sees_magenta(np.array([each.pixels for each in images])).argmax(1).sum() == 20
+    assert not search(images).shortcuts
 
 
 def test_near_copies_of_one_photograph_are_no_shortcut():
