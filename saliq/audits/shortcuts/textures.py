@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import fft, ndimage
 
 from saliq.arrays import Floats, Pixels
@@ -63,7 +64,7 @@ class Textures:
     images: Sequence[Explained]
     squares: Pixels
     textures: Pixels
-    spectra: dict[tuple[float, ...], tuple[list[int], Pixels]]
+    spectra: dict[tuple[float, ...], tuple[list[int], NDArray[np.complex64]]]
     """For each squeeze, these are the images that have it, and their textures' transforms."""
 
     @classmethod
