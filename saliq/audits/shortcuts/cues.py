@@ -1,6 +1,6 @@
 """Growing a patch of one image into a cue: a pattern that many images share.
 
-match the pattern ─► align the images that show it ─► keep what they agree on ─► and again
+Each round aligns the images that match the pattern, and makes what they agree on the new pattern.
 """
 
 from dataclasses import dataclass, replace
@@ -23,6 +23,8 @@ LARGEST_AREA = 0.55
 WEAKEST_MATCH = 0.55
 """A match with less than this share of the best ones' score is something else, such as an edge."""
 FEWEST_SCENES = 4
+FIXED_CAMERA = 0.25
+"""If the other classes' mean texture has this much energy, all images show one scene."""
 OPAQUE_AGREEMENT = 0.4
 """An opaque cue is the same in every image. An eye or a wheel is only similar, and agrees less."""
 FAINT_CLARITY = 7
@@ -34,7 +36,9 @@ class Cue:
     """Its arrays are in the pattern's square."""
 
     edges: Mask
+    """These are the edges that all the images share."""
     mask: Mask
+    """It covers the edges, a small margin, and the plain areas between them."""
     transparency: Pixels
     """It is 0 where the cue hides what lies under it, and 1 where that shows as it was."""
 
@@ -92,9 +96,8 @@ def grow(pattern: Pattern, matches: Matches, own: Textures, others: Textures) ->
         recurs = agreement[lines].mean() >= OPAQUE_AGREEMENT
     else:
         recurs = np.median(matches.clarity[members]) >= FAINT_CLARITY
-    # A fixed camera repeats its scene too, but in the other classes as well.
-    one_backdrop = np.mean(np.sum(backdrop**2, axis=0)) > 0.25
-    if recurs and (one_backdrop or _scenes(squares, mask) >= FEWEST_SCENES):
+    is_one_scene = np.mean(np.sum(backdrop**2, axis=0)) > FIXED_CAMERA
+    if recurs and (is_one_scene or _scenes(squares, mask) >= FEWEST_SCENES):
         return Grown(cue, matcher, matches)
     return None
 

@@ -42,7 +42,7 @@ class Suspect:
     @cached_property
     def corners(self) -> Floats:
         """This is images × (first, last corner) × (down, across), as shares of the view's sides."""
-        covered = np.argwhere(self.cue.mask)
+        covered = np.argwhere(self.cue.edges)
         own = np.array([covered.min(axis=0) - 0.5, covered.max(axis=0) + 0.5])
         placed = [each.placement.scale * own + each.placement.offset for each in self.shown]
         return np.asarray(np.clip((np.array(placed) + 0.5) / len(self.cue.mask), 0, 1))

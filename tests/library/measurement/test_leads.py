@@ -7,12 +7,11 @@ from scipy.special import softmax
 import saliq
 from saliq_schemas.explanations import Prediction
 from tests.support import toys
-from tests.support.endpoints import endpoint, hugging_face
+from tests.support.endpoints import IMAGE, endpoint, hugging_face
 
 IMAGES = np.zeros((3, 3, toys.SIZE, toys.SIZE), np.float32)
 IMAGES[[0, 2], :, *toys.PLANTED] = 1
 IMAGES[1, :, *toys.PLANTED[::-1]] = 1
-SPEC = {"size": (toys.SIZE, toys.SIZE)}
 
 
 def is_the_answer(model, **named):
@@ -33,7 +32,7 @@ def test_an_endpoint_that_lists_only_its_top_label_answers_too():
 
     with (
         endpoint(model, listing=hugging_face(top=1)) as server,
-        saliq.Model(f"{server.url}/predictions/toy", **SPEC) as remote,
+        saliq.Model(server.url + IMAGE, size=(toys.SIZE, toys.SIZE)) as remote,
     ):
         assert is_the_answer(remote, label="c1") == [True, False, True]
         assert is_the_answer(remote, label="c2") == [False, True, False]
