@@ -31,7 +31,7 @@ def difference(name: str, in_a: Lookup, in_b: Lookup, images: int) -> Difference
         else:
             _compare_maps(found, a, b, images)
     except NotComparable as reason:
-        agreed = "The answers agree, but the maps were not compared. "
+        agreed = "The answers agree, but the maps do not settle it. "
         found.sentence = f"{agreed if found.answers_apart == 0 else ''}{reason}"
     return found
 
@@ -44,7 +44,7 @@ def ranked(differences: Iterable[Difference]) -> list[Difference]:
 
     def rank(each: Difference) -> tuple[int, float, float, str]:
         if each.outcome in ("not_compared", "unchanged"):
-            return 1 if each.outcome == "not_compared" else 2, 0, 0, each.name
+            return 1 if each.outcome == "not_compared" else 2, -(each.ratio or 0), 0, each.name
         moved = each.movement.size if each.movement else inf
         return 0, -moved, -(each.answers_apart or 0), each.name
 
@@ -55,8 +55,12 @@ def _compare_maps(found: Difference, a: Result, b: Result, images: int) -> None:
     if not answers.Pair(a.facts, b.facts).same_question():
         raise NotComparable("They explain different classes or objects.")
     maps = _maps(a, b)
-    found.ratio, found.p_value = evidence.beyond_error_bars(*maps)
-    if evidence.has_moved(found.ratio, found.p_value, images):
+    found.ratio, found.p_value = evidence.ratio_and_p_value(*maps)
+    if evidence.beyond_chance(found.p_value, images):
+        if found.ratio <= 1:
+            raise NotComparable(
+                "They hint at a movement within their error bars. Raise the budget."
+            )
         found.movement = evidence.largest_movement(*maps, signed=True)
         found.outcome, found.sentence = "moved", _what_moved(found.movement, a)
         return

@@ -90,7 +90,7 @@ class Evidence:
         return values / weight, errors / weight
 
 
-def beyond_error_bars(a: Evidence, b: Evidence) -> tuple[float, float]:
+def ratio_and_p_value(a: Evidence, b: Evidence) -> tuple[float, float]:
     """Return the ratio, and the chance that two maps of one model have one as large."""
     null, box = _null(a.facts, b.facts), _around(a.region, b.region)
     (shares_a, errors_a), (shares_b, errors_b) = a.shares(box), b.shares(box)
@@ -100,9 +100,9 @@ def beyond_error_bars(a: Evidence, b: Evidence) -> tuple[float, float]:
     return ratio, float(ndtr(-np.log(ratio / null.median) / null.spread)) if ratio else 1.0
 
 
-def has_moved(ratio: float, p_value: float, images: int) -> bool:
+def beyond_chance(p_value: float, images: int) -> bool:
     """The chance of a false alarm is shared out among all the images (Bonferroni's correction)."""
-    return ratio > 1 and p_value < FALSE_ALARMS / images
+    return p_value < FALSE_ALARMS / images
 
 
 def largest_movement(a: Evidence, b: Evidence, *, signed: bool) -> Movement:

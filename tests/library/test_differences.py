@@ -128,10 +128,15 @@ def test_a_map_of_an_earlier_method_is_not_compared(usual):
     assert "An earlier method" in between(usual, earlier).sentence
 
 
-def test_more_images_take_a_larger_difference():
-    assert evidence.has_moved(1.1, 0.001, images=10)
-    assert not evidence.has_moved(1.1, 0.001, images=100)
-    assert not evidence.has_moved(0.9, 1e-9, images=1)
+@pytest.mark.parametrize(
+    ("ratio", "images", "outcome"),
+    [(1.1, 10, "moved"), (1.1, 100, "unchanged"), (0.9, 10, "not_compared")],
+)
+def test_a_movement_must_exceed_both_chance_and_the_error_bars(
+    usual, monkeypatch, ratio, images, outcome
+):
+    monkeypatch.setattr(evidence, "ratio_and_p_value", lambda a, b: (ratio, 0.001))
+    assert between(usual, usual, images).outcome == outcome
 
 
 @pytest.mark.parametrize("task", TOYS)

@@ -75,7 +75,7 @@ def test_a_changed_picture_is_left_out_of_the_report(audits, copy):
 
 def test_two_seeds_of_one_model_are_unchanged(audits, copy):
     comparison = saliq.compare(audits / "honest", copy)
-    assert [each.name for each in comparison.unchanged] == NAMES
+    assert sorted(each.name for each in comparison.unchanged) == NAMES
     assert "No difference was found in 3 images" in comparison.report.read_text()
 
 
