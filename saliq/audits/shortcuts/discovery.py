@@ -38,8 +38,12 @@ def suspects_in(
 
 
 def _sampled(images: Sequence[Explained]) -> tuple[list[Explained], list[Explained]]:
-    """Half of a sample has the sharpest maps, so that a rare cue in a large class has a chance."""
-    sharpest = sorted(images, key=lambda image: -peak_of(image)[0])[: SAMPLE // 2]
+    """Half of a sample has the sharpest maps, so that a rare cue in a large class has a chance.
+
+    Copies of one file have the same map, and must not fill that half.
+    """
+    distinct = {image.map.tobytes(): image for image in images}.values()
+    sharpest = sorted(distinct, key=lambda image: -peak_of(image)[0])[: SAMPLE // 2]
     taken = {image.name for image in sharpest}
     ordered = sharpest + [image for image in images if image.name not in taken]
     return ordered[:SAMPLE], ordered[SAMPLE:]

@@ -9,6 +9,8 @@ from PIL import Image
 from scipy import stats
 
 from saliq.audits.shortcuts import experiments, find_shortcuts, judging, small_map
+from saliq.audits.shortcuts.discovery import _sampled
+from saliq.audits.shortcuts.seeds import peak_of
 from tests.library.audits.shortcuts import scenes
 
 SCENES = scenes.collection(lambda scene, rng: scenes.stamped(scene, 35, 35))
@@ -90,3 +92,13 @@ def test_more_suspects_need_stronger_evidence():
     made = [experiments.compared([(True, False)] * 8 + [(False, False)] * 22)]
     assert judging.verdict(made, suspects=1) == "confirmed"
     assert judging.verdict(made, suspects=50) != "confirmed"
+
+
+def test_many_copies_of_a_few_files_do_not_crowd_the_others_out_of_the_sample():
+    drawn = scenes.collection(lambda scene, rng: scenes.stamped(scene, 35, 35), marked=100)
+    originals = scenes.explained(drawn, scenes.sees_magenta)
+    sharpest = max(originals, key=lambda image: peak_of(image)[0])
+    copies = [replace(sharpest, name=f"copy {number}") for number in range(48)]
+    sample, rest = _sampled(originals[:100] + copies)
+    assert sum(image.map is sharpest.map for image in sample) <= 2
+    assert len(sample) + len(rest) == 148
