@@ -3,7 +3,7 @@
     python -m benchmarks.comparing PHOTOGRAPHS --cue logo --share 0.5 --images 60 --budget 300
 
 It audits a model that learnt a planted cue, its honest twin, and the first model again with another
-seed. With `--other-budget` it does that once more. Finished audits are kept, and used again.
+seed. With `--other-budget` it does that once more. A second run uses the maps of the first.
 """
 
 from pathlib import Path
@@ -32,10 +32,7 @@ def main(
         path.write_bytes(case.file(sample))
 
     def audited(name, model, **fields):
-        if not (folder / name / "manifest").exists():
-            saliq.audit(
-                folder / "images", getattr(case, model), case.spec, out=folder / name, **fields
-            )
+        saliq.audit(folder / "images", getattr(case, model), case.spec, out=folder / name, **fields)
         return folder / name
 
     planted = audited("planted", "planted", budget=budget)
