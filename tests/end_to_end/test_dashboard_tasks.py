@@ -128,7 +128,8 @@ def test_an_embedding_alone_is_offered_a_second_image(page, api, planted, tmp_pa
     assert np.abs(levels - one_patch()).mean() < 8
     for each in IMAGE, second:
         (tmp_path / each["name"]).write_bytes(each["buffer"])
-    assert with_curl(card, tmp_path)["request"] == shown(page, api)["request"]
+    done = shown(page, api)
+    assert with_curl(card, tmp_path)["request"] == done["request"] | {"model": done["model"]}
 
     press(page, "Remove second.png")
     press(page, "Explain")

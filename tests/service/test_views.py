@@ -69,6 +69,8 @@ def test_a_view_is_also_a_picture_which_says_how_it_was_adjusted(api, planted):
     assert note in moved.text["Description"]
     assert note in picture("/view/figure.png", **wanted).text["Description"]
     assert view(api, done)[0]["adjusted"] is None
+    rely = [view(api, done, **query)[0]["words"]["rely"] for query in ({}, wanted)]
+    assert rely == ["You can rely on this map.", "This map has not been rated."]
 
 
 @pytest.mark.parametrize("sign", [1, -1])
