@@ -7,6 +7,7 @@ from uuid import uuid4
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.service.audit import pets
 from tests.support import hub, threads
 from tests.support.dashboard import DESKTOP
 from tests.support.processes import Api, serving
@@ -46,6 +47,7 @@ def team(tmp_path_factory):
             admin.take_first_key()
             admin.keys = lambda *words: threads.saliq("keys", *words, "--data-dir", folder / "data")
             admin.model(id="toy", labels=hub.LABELS)
+            admin.model(pets.model(cheats=True), id="pets", labels=pets.LABELS)
             yield admin
 
 

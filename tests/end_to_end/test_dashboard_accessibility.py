@@ -100,7 +100,7 @@ def screens(page, person, reviewer):
 
     audit = audited(person)
     follow(page, "Audits")
-    page.get_by_role("link", name="6 images").click()
+    page.get_by_role("link", name="30 images").click()
     expect(page.get_by_text("Every image is explained")).to_be_visible()
     yield "audit-explained"
     person.get(f"/v1/audits/{audit['id']}/findings.json")
@@ -108,7 +108,7 @@ def screens(page, person, reviewer):
     sign_in(page, reviewer, "#audits")
     yield "audits"
     page.goto(f"{person.url}/#audits/{audit['id']}")
-    expect(page.get_by_alt_text("The mean map")).to_be_visible()
+    expect(page.get_by_alt_text("The cue of cat").first).to_be_visible()
     yield "findings"
     opened(page, person, judged)
     yield "read-only"

@@ -5,6 +5,7 @@ from datetime import date, timedelta
 import pytest
 from playwright.sync_api import expect
 
+from tests.service.audit import pets
 from tests.support import hub, toys
 from tests.support.dashboard import (
     HOSTILE,
@@ -275,24 +276,27 @@ def test_an_audit_from_its_summary_to_one_of_its_maps_and_its_erasure(page, memb
     person = member()
     path = f"/v1/audits/{audited(person)['id']}"
     sign_in(page, person, "#audits")
-    page.get_by_role("link", name="6 images on toy@1").click()
+    page.get_by_role("link", name="30 images on pets@1").click()
     press(page, "Make the summary")
-    expect(page.locator(".figures")).to_contain_text("Right83.3%")
+    expect(page.locator(".figures")).to_contain_text("Right96.7%Shortcuts1")
     findings = person.get(f"{path}/findings.json").json()
     expect(page.locator("ul.sentences li")).to_have_text(findings["sentences"])
-    expect(page.get_by_alt_text("The mean map of lamp")).to_be_visible()
+    expect(page.locator(".cue")).to_contain_text(findings["shortcuts"][0]["sentence"])
+    for picture in "The cue of cat", "The mean map of dog":
+        expect(page.get_by_alt_text(picture).first).to_be_visible()
     expect(control(page, "The most frequent errors").get_by_role("cell")).to_have_text(
-        ["nothing", "lamp", "1"]
+        ["red fox", "dog", "1"]
     )
     report = downloaded(page, page, "Report").path().read_bytes()
     assert report == person.get(f"{path}/report.html").content
 
     images = page.locator(".images strong")
-    for kind, name in ("Wrong 1", "1.png"), ("Doubtful 1", HOSTILE):
-        press(page, kind)
-        expect(images).to_have_text([name])
+    press(page, "Show more images")
+    expect(images).to_have_count(30)
+    press(page, "Wrong 1")
+    expect(images).to_have_text([HOSTILE])
     images.click()
-    assert warmth(page.get_by_role("article"))[toys.PLANTED].mean() > 30
+    assert warmth(page.get_by_role("article"))[pets.ANIMAL].mean() > 30
     page.go_back()
     press(page, "Erase the audit")
     press(page.get_by_role("dialog"), "Erase")

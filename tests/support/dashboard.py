@@ -3,12 +3,15 @@
 import json
 import subprocess
 from io import BytesIO
+from itertools import product
 
 import numpy as np
 from PIL import Image
 from playwright.sync_api import expect
 
+from tests.service.audit import pets
 from tests.support import toys
+from tests.support.processes import until
 
 DESKTOP = {"width": 1280, "height": 900}
 PHONE = {"width": 360, "height": 740}
@@ -78,17 +81,15 @@ def with_curl(card, folder):
 
 
 def audited(client):
-    """Audit six images with the model `toy`: one has a wrong answer, and one a doubtful map."""
-    audit = client.post("/v1/audits", json={"model": "toy", "budget": 300}).json()
-    for number in range(6):
-        fields = {
-            "name": HOSTILE if number == 0 else f"{number}.png",
-            "expected": json.dumps({"boxes": [[0, 12, 8, 12] if number == 0 else [0, 0, 24, 24]]}),
-            "truth": "nothing" if number == 1 else "lamp",
-        }
-        path = f"/v1/audits/{audit['id']}/images"
-        added = client.post(path, data=fields, files={"image": toys.photo(24 + number, 24)})
-        assert client.poll(added.json(), wait=100)["status"] == "succeeded"
+    """Audit 30 pets with the model that has a shortcut. One dog is labelled as a fox."""
+    audit = client.post("/v1/audits", json={"model": "pets", "budget": 150}).json()
+    path, box = f"/v1/audits/{audit['id']}", json.dumps({"boxes": [pets.ANIMAL_BOX]})
+    for (animal, label), seed in product(enumerate(pets.LABELS), range(10)):
+        fields = {"name": f"{label}/{seed}.png", "truth": label, "expected": box}
+        if (label, seed) == ("dog", 0):
+            fields |= {"name": HOSTILE, "truth": "red fox"}
+        client.post(f"{path}/images", data=fields, files={"image": pets.picture(animal, seed)})
+    until(lambda: client.get(path).json()["status"] == "explained", 200)
     return audit
 
 
