@@ -76,7 +76,8 @@ export class Card {
   /** Fetches whatever the card lacks. */
   load = async () => {
     this.missing = null;
-    await this.#fetch("explanation", async (options) => (this.explanation ??= await json(`/v1/explanations/${this.id}`, options)));
+    const path = `/v1/explanations/${this.id}`;
+    await this.#fetch("explanation", async (options) => (this.explanation ??= await json(path, options)));
     if (!this.explanation) return;
     const { preview, compare_to } = this.explanation.links;
     this.#fetch("photo", async (options) => (this.photo ??= await picture(preview, options)));

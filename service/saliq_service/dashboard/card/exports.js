@@ -20,8 +20,10 @@ const fileName = ({ id, view }, ending, onScreen) =>
 
 function downloads(card) {
   const { links } = card.explanation;
-  const offer = (words, path, name) =>
-    button([card.isBusyWith(name) ? h("span.spinner") : icon("download"), words], () => card.save(path, name), { class: "small" });
+  const offer = (words, path, name) => {
+    const sign = card.isBusyWith(name) ? h("span.spinner") : icon("download");
+    return button([sign, words], () => card.save(path, name), { class: "small" });
+  };
   const onScreen = (words, file) => offer(words, card.pathOf(file), fileName(card, file, true));
   const signed = (words, path, file) => offer(words, path, fileName(card, file));
   const group = (heading, ...buttons) => h("section", h("h3", heading), h("div.row", buttons));

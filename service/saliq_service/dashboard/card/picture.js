@@ -83,7 +83,8 @@ function detectionList(result, choose) {
     return h("button.chip", props, withScore(detection));
   };
   return h("div",
-    h("div.chips.detections", { role: "group", "aria-label": "Detections", tabindex: choose ? null : 0 }, result.detections.map(entry)),
+    h("div.chips.detections", { role: "group", "aria-label": "Detections", tabindex: choose ? null : 0 },
+      result.detections.map(entry)),
     choose && h("p.hint", "To explain another detection, click its box or its name."));
 }
 

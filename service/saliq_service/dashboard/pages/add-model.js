@@ -63,7 +63,8 @@ function requestOf(asked) {
     hub: values.hub.trim().replace(/^(hf:\/\/|https:\/\/huggingface\.co\/)/, ""),
     url: values.url.trim(),
   };
-  const fields = { id: replaces ? null : values.id.trim(), [source]: where[source], labels: values.labels[0], spec: specOf(asked) };
+  const id = replaces ? null : values.id.trim();
+  const fields = { id, [source]: where[source], labels: values.labels[0], spec: specOf(asked) };
   return replaces ? { method: "PUT", path: modelPath(replaces), fields } : { method: "POST", path: "/v1/models", fields };
 }
 
@@ -105,7 +106,9 @@ function formView(asked) {
     source === "hub" && form.input("hub", "Repository", { placeholder: "microsoft/resnet-50" }),
     source === "url" && [
       form.input("url", "Prediction URL", { placeholder: "http://localhost:8080/v2/models/NAME/infer" }),
-      form.input("spec.headers", "Authorization header", { type: "password", placeholder: "Bearer TOKEN", hint: "Only if the server needs one." }),
+      form.input("spec.headers", "Authorization header", {
+        type: "password", placeholder: "Bearer TOKEN", hint: "Only if the server needs one.",
+      }),
     ],
     h("div.pair",
       form.select("spec.preprocess", "Normalisation", [["", unstated], ...preprocess.map((each) => [each, PRESETS[each]])]),

@@ -39,7 +39,8 @@ export function open({ item, query }) {
 
 export const close = () => clearInterval(polling);
 
-export const view = () => h("div.stack.wide", once(shown, (value) => (Array.isArray(value) ? listView(value) : auditView(value))));
+export const view = () =>
+  h("div.stack.wide", once(shown, (value) => (Array.isArray(value) ? listView(value) : auditView(value))));
 
 const name = ({ images, request, model_version }) =>
   `${counted(images, "image")} on ${request.model}${model_version && !request.model.includes("@") ? `@${model_version}` : ""}`;
@@ -102,11 +103,14 @@ function unready(audit, path) {
       shown.value = { ...audit, status: "summarising", progress: 0 };
       json(`${path}/findings.json`).catch(tellFailure);
     };
-    return empty("audit", "Every image is explained", "The summary compares the maps and searches for shortcuts, which takes some more model calls.",
+    return empty("audit", "Every image is explained",
+      "The summary compares the maps and searches for shortcuts, which takes some more model calls.",
       button("Make the summary", summarise, { class: "primary" }));
   }
   const doing = status === "explaining" ? `${counted(unfinished, "image")} still to explain.` : "Making the summary.";
-  return h("div.panel.stack", h("strong", { role: "status" }, doing), h("progress", { "aria-label": "Progress", value: progress }));
+  return h("div.panel.stack",
+    h("strong", { role: "status" }, doing),
+    h("progress", { "aria-label": "Progress", value: progress }));
 }
 
 function erase(audit, path) {

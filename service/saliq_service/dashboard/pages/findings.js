@@ -59,7 +59,10 @@ export class Findings {
 
   #classes(classes) {
     const tile = ({ label, images, mean_map }) =>
-      h("li.tile", h("div", photo(this.#picture(mean_map), `The mean map of ${label}`), h("strong", label), h("small", counted(images, "image"))));
+      h("li.tile", h("div",
+        photo(this.#picture(mean_map), `The mean map of ${label}`),
+        h("strong", label),
+        h("small", counted(images, "image"))));
     return h("section",
       h("div", h("h2", "Classes"), h("p.quiet", "Each class's mean map shows where in the frame the model tends to look.")),
       this.#some("classes", classes, tile));
@@ -105,14 +108,16 @@ function truthView({ groups, confusions }) {
     panel("The most frequent errors", ["True label", "The model said", "Images"], errors));
 }
 
-function imageTile({ name, explanation, label, predicted, truth, correct, doubts, error }) {
+function imageTile(row) {
+  const { name, explanation, label, predicted, truth, correct, doubts, error } = row;
+  const gravest = ["Not explained", "Doubtful", "Wrong"].find((kind) => KINDS[kind](row));
   const content = [
     explanation ? thumbnail(explanation) : h("span.photo", "No picture"),
     h("strong", { title: name }, name),
     h("span", predicted ?? label),
     correct === false && h("small", `True label: ${truth}`),
     (error || doubts.length) && h("small.whole", error ?? `${capitalised(doubts.join("; "))}.`),
-    error ? badge("Not explained", "bad") : doubts.length ? badge("Doubtful", "warning") : correct === false && badge("Wrong", "bad"),
+    gravest && badge(gravest, gravest === "Doubtful" ? "warning" : "bad"),
   ];
   return h("li.tile", { key: name }, explanation ? h("a", { href: linkToCards([explanation]) }, content) : h("div", content));
 }

@@ -52,7 +52,8 @@ function queryOf({ name, label, model, status, metadata, from, to }) {
   const [, key, value] = metadata.match(/^([^=]+)=(.+)$/) ?? [];
   const wanted = { name, label, model, status, since: midnight(from, 0), until: midnight(to, 1), limit: String(PAGE) };
   if (key) wanted[`metadata.${key.trim()}`] = value;
-  return new URLSearchParams(Object.entries(wanted).filter(([, each]) => each).map(([field, each]) => [field, each.trim()]));
+  const stated = Object.entries(wanted).filter(([, each]) => each);
+  return new URLSearchParams(stated.map(([field, each]) => [field, each.trim()]));
 }
 
 function midnight(day, daysLater) {
@@ -62,9 +63,9 @@ function midnight(day, daysLater) {
 }
 
 export function view() {
-  const words = me.value.sees_all ? "Every explanation on this service, the newest first." : "Your explanations, the newest first.";
+  const whose = me.value.sees_all ? "Every explanation on this service" : "Your explanations";
   return h("div.stack.wide",
-    pageHeading(heading, words),
+    pageHeading(heading, `${whose}, the newest first.`),
     filtersView(),
     listing.items?.length && h("ul.tiles", { "aria-label": "Explanations" }, listing.items.map(selectable)),
     listing.items?.length === 0 && !listing.next && nothing(),
@@ -79,9 +80,10 @@ function filtersView() {
   const { model, metadata } = filters.values;
   const models = new Set([...(allModels().value ?? []).map(({ id }) => id), model].filter(Boolean));
   const unfinished = metadata.trim() && !/^[^=]+=.+$/.test(metadata);
+  const toggle = () => (filtersShown = !filtersShown);
   return filters.view(search, { class: filtersShown && "expanded", role: "search" }, [
     h("div.search", icon("search"), filters.input("name", "Name", { type: "search", placeholder: "Search by name" })),
-    button([icon("sliders"), "Filters"], () => (filtersShown = !filtersShown), { class: "expand", "aria-expanded": filtersShown }),
+    button([icon("sliders"), "Filters"], toggle, { class: "expand", "aria-expanded": filtersShown }),
     filters.input("label", "Class", { placeholder: "Any" }),
     filters.select("model", "Model", [["", "Any"], ...models]),
     filters.select("status", "Status", [["", "Any"], ...STATUSES.map((each) => [each, capitalised(each)])]),
@@ -112,10 +114,11 @@ function selectionBar() {
     listing.remove(id);
     selected.delete(id);
   };
+  const compare = () => go(linkToCards([...selected]));
   const eraseAll = () => erase(listing.items.filter(({ id }) => selected.has(id)), erased);
   return h("div.selection", { role: "group", "aria-label": "Selection" },
     h("strong", `${selected.size} selected`),
-    button([icon("compare"), "Compare"], () => go(linkToCards([...selected])), { disabled: selected.size !== 2, title: "Select two" }),
+    button([icon("compare"), "Compare"], compare, { disabled: selected.size !== 2, title: "Select two" }),
     me.value.may_submit && button([icon("erase"), "Erase"], eraseAll),
     button("Clear", () => selected.clear(), { class: "plain" }));
 }

@@ -107,7 +107,8 @@ function labelsView({ labels, task }) {
   return h("section",
     h("div.row.apart",
       h("h3", counted(labels.length, "label")),
-      labels.length > MOST_LABELS && h("input", { type: "search", "aria-label": "Find a label", placeholder: "Find a label", value: labelFilter, oninput })),
+      labels.length > MOST_LABELS
+        && h("input", { type: "search", "aria-label": "Find a label", placeholder: "Find a label", value: labelFilter, oninput })),
     h("ul.chips", { "aria-label": "Labels" },
       fitting.slice(0, MOST_LABELS).map(([index, label]) => h("li.chip", h("small", String(index)), label))),
     fitting.length > MOST_LABELS && h("p.hint", `And ${(fitting.length - MOST_LABELS).toLocaleString("en")} more.`),

@@ -36,7 +36,10 @@ export const form = new Form("request", {
   image: [], compare_to: [], model: "", method: "leg-tv", target: "", box: "",
   compare: false, second_method: "", second_target: "",
   budget: "", seed: "", range: "", metadata: "", evaluate: false,
-}, () => (started = []));
+}, (changed) => {
+  started = [];
+  if (changed === "model") form.errors = []; // They were the other model's.
+});
 
 /** Gives the chosen model's spec, once that has come. The first model stands in for one that is gone. */
 function chosenSpec() {
@@ -141,5 +144,7 @@ const moreSettings = () =>
       form.input("budget", "Model calls", { inputmode: "numeric", placeholder: "By method" }),
       form.input("seed", "Seed", { inputmode: "numeric", placeholder: "0" })),
     form.input("range", "Range", { placeholder: "0, 4095", hint: "Black and white, in an image of over 8 bits." }),
-    form.input("metadata", "Metadata", { tag: "textarea", rows: 2, placeholder: "case=1042", hint: "One name=value a line, to find it by later." }),
+    form.input("metadata", "Metadata", {
+      tag: "textarea", rows: 2, placeholder: "case=1042", hint: "One name=value a line, to find it by later.",
+    }),
     form.checkbox("evaluate", "Judge the map against a random one")));
