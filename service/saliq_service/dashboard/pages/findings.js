@@ -53,7 +53,7 @@ export class Findings {
       [value && h("img", { src: value, alt: `The cue of ${className(cue)}` }), problem(error, load)];
     return cues.length && h("section", h("h2", heading), cues.map((cue) =>
       h("div.cue.panel.stack",
-        callout(tone, `${capitalised(className(cue))}.`, cue.sentence),
+        callout(tone, "", cue.sentence),
         cue.pictures.map((name) => picture(cue, this.#picture(name))))));
   }
 
