@@ -50,8 +50,8 @@ def description(kind: MapKind, result: Result) -> str:
         return CAPTIONS[kind]
     number = titles.EXPLAINED[result.task]
     return {
-        "signed": f"Signed saliency: red raises the {number}, and blue lowers it.",
-        "magnitude": f"Saliency magnitude: the brighter, the more the {number} depends on it.",
+        "signed": f"Red raises the {number}, and blue lowers it.",
+        "magnitude": f"The brighter a place is, the more the {number} depends on it.",
     }.get(kind, CAPTIONS[kind])
 
 

@@ -23,8 +23,8 @@ SATURATION, BRIGHTNESS = 0.6, 0.9
 VEIL = 70, 70, 70, 165
 """This colour covers what a crop left out. The dashboard's style sheet repeats all three."""
 CAPTIONS = {
-    "signed": "Signed saliency: red is evidence for the target, blue against it.",
-    "magnitude": "Saliency magnitude: the brighter, the more the score depends on it.",
+    "signed": "Red is evidence for what is explained, and blue is evidence against it.",
+    "magnitude": "The brighter a place is, the more the score depends on it.",
     "rank": "A ranking of pixels: the brighter, the sooner to remove. Only the order counts.",
     "mask": "The mask that the search found: the brighter, the more a pixel belongs to it.",
 }
