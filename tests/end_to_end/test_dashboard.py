@@ -49,7 +49,7 @@ def test_from_an_upload_to_the_map_its_words_its_files_and_its_commands(
     first = warmth(card)
     own = np.abs(toys.photo_levels().astype(int) @ [1, 0, -1]).max()
     assert first[toys.PLANTED].mean() > 90 > 0.6 * own > np.abs(first[2:12, 2:12]).max()
-    expect(card.get_by_text("red is evidence for the target")).to_be_visible()
+    expect(card.get_by_text("Red is evidence for what is explained")).to_be_visible()
     expect(card.locator(".verdict")).to_contain_text("Reliable. The image makes a real difference")
     done = shown(page, api)
     expect(card).to_contain_text(api.get(done["links"]["view"]).json()["words"]["drove"])

@@ -122,7 +122,7 @@ def test_an_embedding_alone_is_offered_a_second_image(page, api, planted, tmp_pa
     press(page, "Explain")
     card = page.get_by_role("article")
     expect(title(card)).to_contain_text("the second image (cosine 0.814)")
-    expect(card).to_contain_text("red raises the similarity")
+    expect(card).to_contain_text("Red raises the similarity")
     shot = Image.open(BytesIO(card.get_by_alt_text("The second image").screenshot()))
     levels = np.asarray(shot.convert("RGB").resize((24, 24), Image.Resampling.BOX), int)
     assert np.abs(levels - one_patch()).mean() < 8

@@ -116,6 +116,6 @@ def test_red_raises_a_regressions_value(tmp_path):
     page, _ = report(made, tmp_path)
     heatmap = Image.open(tmp_path / "heatmap.png")
     assert (np.asarray(heatmap, int) @ [1, 0, -1])[toys.PLANTED].mean() > 60
-    assert "red raises the value" in heatmap.info["Description"]
+    assert "Red raises the value" in heatmap.info["Description"]
     assert re.search(r"\(lowers\).*\(raises\).*Change in value for a cell", page, re.DOTALL)
     assert "evidence" not in page
