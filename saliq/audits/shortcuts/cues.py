@@ -74,8 +74,8 @@ def grow(pattern: Pattern, matches: Matches, own: Textures, others: Textures) ->
         placements = [matches.placements[n] for n in members]
         aligned = np.array([matches.placements[n].aligned(own.textures[n]) for n in members])
         common = np.array([placement.aligned(backdrop) for placement in placements])
-        agreement = np.minimum(_agreement(aligned), _agreement(aligned - common))
-        lines = _agreed(agreement, len(aligned))
+        agreement = _agreement(aligned)
+        lines = _agreed(np.minimum(agreement, _agreement(aligned - common)), len(aligned))
         if not 0 < lines.mean() < 1.5 * LARGEST_AREA:
             return None
         pattern = Pattern(aligned.mean(axis=0) * lines, pattern.squeeze)
