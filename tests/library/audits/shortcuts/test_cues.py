@@ -137,3 +137,16 @@ def test_a_centred_object_does_not_hide_a_watermark_beside_it(watermarked):
 
     (shortcut,) = search(images, model).shortcuts
     assert_boxes_the_cue(shortcut, images[:watermarked])
+
+
+def test_a_cue_is_found_though_some_images_of_the_other_class_show_it_too():
+    images = collection(CUES["watermark"][0], marked=22, plain=20)
+    for scene in images[12:22]:
+        scene.pixels[20, 20] = 0
+
+    def model(batch):
+        surely_a_dog = ~batch[:, 20, 20].any(axis=1)
+        return scenes.logits(np.where(surely_a_dog, -2, scenes.sees_magenta(batch)[:, 1]))
+
+    (shortcut,) = search(images, model).shortcuts
+    assert_boxes_the_cue(shortcut, images[:12])
