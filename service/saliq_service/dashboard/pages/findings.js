@@ -54,7 +54,8 @@ export class Findings {
     return cues.length && h("section", h("h2", heading), cues.map((cue) =>
       h("div.cue.panel.stack",
         callout(tone, "", cue.sentence),
-        cue.pictures.map((name) => picture(cue, this.#picture(name))))));
+        h("div.strips.stack", { role: "group", "aria-label": "Pictures of the cue", tabindex: 0 },
+          cue.pictures.map((name) => picture(cue, this.#picture(name)))))));
   }
 
   #classes(classes) {
