@@ -171,7 +171,5 @@ def test_a_new_model_states_its_task_and_a_value_has_its_own_unit(page, api):
     press(page, "Explain")
     card = page.get_by_role("article")
     expect(title(card)).to_have_text("price (value 313,529)")
-    expect(card).to_contain_text(
-        "Change in value for a cell. Red raises the value"
-    )
+    expect(card).to_contain_text("Change in value for a cell. Red raises the value")
     assert warmth(card)[toys.PLANTED].mean() > warmth(card)[OTHER].mean() + 30
