@@ -54,9 +54,11 @@ def main():
                 case = Case(given.images, cue, share, given.size, given.count)
                 results[which].append(audited(case, which, given.budget, given.pictures))
     found = [placed for uses, placed, _ in results["planted"] if uses]
-    alarms = [reported for _, _, reported in results["twin"]]
     print(f"\nNamed and placed in {sum(found)} of the {len(found)} cases that use the cue.")
-    print(f"A shortcut was reported in {sum(alarms)} of {len(alarms)} audits of honest twins.")
+    # A twin never saw the cue in training, but it can still respond to it.
+    for responds, kind in (False, "ignore the cue"), (True, "use the cue all the same"):
+        alarms = [reported for uses, _, reported in results["twin"] if uses == responds]
+        print(f"Reported in {sum(alarms)} of the {len(alarms)} audits of twins that {kind}.")
 
 
 main()
