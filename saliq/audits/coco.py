@@ -7,8 +7,9 @@ from pydantic import BaseModel, FiniteFloat, ValidationError
 
 from saliq.audits.boxes import checked_box
 from saliq_schemas.checks import Box
-from saliq_schemas.errors import Cause, SaliqError, invalid_fields
+from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.text import parse_object
+from saliq_schemas.validation import by_field
 
 
 class _Image(BaseModel, coerce_numbers_to_str=True):
@@ -47,9 +48,11 @@ def read_coco(path: Path) -> list[Labelled]:
     try:
         dataset = _Dataset.model_validate(parse_object(path.read_bytes(), path.name))
     except ValidationError as error:
+        first = error.errors()[0]
+        (fault,) = by_field([first]).values()
         raise refuse(
             "COCO's format is needed, with a file_name for each of the images, and an image_id "
-            f"and a bbox for each of the annotations ({invalid_fields(error.errors()[:1])})."
+            f"and a bbox for each of the annotations ({'.'.join(map(str, first['loc']))}: {fault})."
         ) from None
     images: dict[str, Labelled] = {}
     for image in dataset.images:
