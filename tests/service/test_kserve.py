@@ -4,6 +4,7 @@ from io import BytesIO
 import numpy as np
 from PIL import Image
 
+from saliq_service.api.instances import unpack
 from tests.support import toys
 from tests.support.processes import assert_problem
 
@@ -34,6 +35,21 @@ def test_a_tensor_is_neither_normalised_nor_cropped_again(api):
     (found,) = explain(api, cropping, tensor.tolist(), **PLAN).json()["explanations"]
     ordinary = api.explain(api.model(onnx, preprocess="caffe"), **PLAN)
     np.testing.assert_array_equal(found["map"], api.array(ordinary))
+
+
+def test_a_tensor_goes_to_the_version_by_whose_spec_it_was_read(cluster, monkeypatch):
+    api = cluster.up_with_api_here()
+    model = api.model()
+
+    def unpack_while_a_version_is_added(body, spec):
+        fields, files = {"spec": '{"preprocess": "imagenet"}'}, {"file": toys.linear_onnx()}
+        assert api.put(f"/v1/models/{model}", data=fields, files=files).status_code == 201
+        return unpack(body, spec)
+
+    monkeypatch.setattr("saliq_service.api.instances.unpack", unpack_while_a_version_is_added)
+    tensor = (LEVELS / 255).transpose(2, 0, 1).tolist()
+    (found,) = explain(api, model, tensor, **PLAN).json()["explanations"]
+    assert (found["request"]["model"], found["model_version"]) == (model, 1)
 
 
 def test_one_bad_instance_refuses_them_all(api, planted):

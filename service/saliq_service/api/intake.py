@@ -1,4 +1,4 @@
-"""Accepting an explanation. A 202 is a promise, so all that can be refused is refused here."""
+"""Accepting an explanation. All that can be refused is refused here, before the reply of 202."""
 
 import logging
 from hashlib import sha256
@@ -23,7 +23,7 @@ from saliq_workers.catalogue import find_model, find_revision, missing
 log = logging.getLogger(__name__)
 
 FEW = 4
-"""A key with fewer unfinished explanations than this is taken to be a person."""
+"""A key with fewer unfinished explanations than this is taken to be a person, who waits."""
 THUMBNAIL_SIDE = 256
 
 
@@ -33,12 +33,15 @@ def accept(
     asked: ExplanationRequest,
     image: bytes,
     once: Idempotency | None = None,
-    audited: str | None = None,
+    pinned: str | None = None,
     *,
     waits: bool = False,
     compare_to: bytes | None = None,
 ) -> Explanation:
-    """Check a request and queue it. `audited` is the revision of the model that an audit has."""
+    """Check a request and queue it.
+
+    With `pinned`, the model is the one of that revision, even if its id now means a newer version.
+    """
     store = service.store
     if not image:
         raise SaliqError(Cause.INVALID_IMAGE, "image: the file is missing or empty.")
@@ -51,7 +54,7 @@ def accept(
         )
     if asked.priority is None:
         asked.priority = "interactive" if waits or unfinished < FEW else "batch"
-    request, model, secrets = admit(service, asked, audited)
+    request, model, secrets = admit(service, asked, pinned)
     range = range_of(request)
     # A gate may have a range of its own, which only a worker can ask it for.
     range_to_come = not range and request.spec is not None and request.spec.protocol == "gate"
@@ -79,7 +82,7 @@ def accept(
 
 
 def admit(
-    service: Service, asked: ExplanationRequest, audited: str | None = None
+    service: Service, asked: ExplanationRequest, pinned: str | None = None
 ) -> tuple[ExplanationRequest, Model | None, dict[str, Endpoint]]:
     """Return the request as it is shown, any registered model, and its URLs with their secrets."""
     service.store.installation.require_sound()
@@ -95,21 +98,21 @@ def admit(
         )
         asked.url = secrets[ENDPOINT].public_url
         return asked, None, secrets
-    model = _model(service.store, asked.model or "", audited)
+    model = _model(service.store, asked.model or "", pinned)
     asked.require_weights(not model.url)
     if model.url:
         service.hosts.check(model.url)
     return planning.budgeted(asked, model.spec)[0], model, secrets
 
 
-def _model(store: Store, name: str, audited: str | None) -> Model:
-    """Return the version that the name means now, or the one with which an audit began."""
-    if audited and (model := find_revision(store, name, audited)):
+def _model(store: Store, name: str, pinned: str | None) -> Model:
+    """Return the version that the name means now, or else the one of the pinned revision."""
+    if pinned and (model := find_revision(store, name, pinned)):
         return model
     if (model := find_model(store, name)) is None:
         raise SaliqError(Cause.UNKNOWN_MODEL, missing(store, name))
-    if audited:
-        raise SaliqError(Cause.CONFLICT, "The model has been replaced since the audit began.")
+    if pinned:
+        raise SaliqError(Cause.CONFLICT, "The model has been replaced since this work began.")
     return model
 
 

@@ -44,10 +44,10 @@ async def kserve_explain(id: str, request: Request, service: Serving, caller: Ca
     with TemporaryDirectory(prefix="saliq-") as scratch:
         body = Path(scratch, "body")
         count = await _receive(request, body)
-        spec = (await run_in_threadpool(existing_model, service.store, id)).spec
+        model = await run_in_threadpool(existing_model, service.store, id)
         async with while_connected(request):
-            plan, files = await _unpack(service, body, count, spec)
-            queued = await _submit(service, caller.name, id, plan, files)
+            plan, files = await _unpack(service, body, count, model.spec)
+            queued = await _submit(service, caller.name, id, model.revision, plan, files)
     deadline = monotonic() + MAX_WAIT_SECONDS
     async with while_connected(request):
         ended = [await ended_within(service, each, _left(deadline)) for each in queued]
@@ -80,15 +80,16 @@ async def _unpack(
 
 
 async def _submit(
-    service: Service, owner: str, model_id: str, plan: Plan, files: list[Path]
+    service: Service, owner: str, model_id: str, revision: str, plan: Plan, files: list[Path]
 ) -> list[Explanation]:
-    """Queue all of the instances, or none of them."""
+    """Queue all of the instances or none, for the version by whose spec they were unpacked."""
     queued: list[Explanation] = []
 
     def accept(file: Path) -> None:
         asked = ExplanationRequest(model=model_id, **plan.model_dump())
+        image = file.read_bytes()
         try:
-            queued.append(intake.accept(service, owner, asked, file.read_bytes(), waits=True))
+            queued.append(intake.accept(service, owner, asked, image, pinned=revision, waits=True))
         except SaliqError as error:
             raise instances.at_instance(len(queued), error) from None
 
