@@ -87,8 +87,9 @@ class Installation:
         self._erase(due := self._unowned.due(len(found)))
         if waiting := len(found) - len(due):
             log.warning(
-                "Redis has no record of %s explanations or models in the blob store. Their files "
-                "are erased %s days after they were found, or at once by `saliq recover`.",
+                "Redis has no record of %s explanations, models or audit summaries in the blob "
+                "store. Their files are erased %s days after they were found, or at once by "
+                "`saliq recover`.",
                 waiting,
                 GRACE_DAYS,
             )

@@ -125,6 +125,14 @@ def test_after_a_flush_nothing_is_signed_until_the_operator_recovers(cluster):
     assert len(images(cluster)) == 1
 
 
+def test_recovering_does_not_count_a_summary_as_an_explanation(store, store_env):
+    store.blobs.put(f"summaries/{'0' * 32}", {"gallery.html": b"a picture of each image"})
+    said = threads.saliq("recover", "--yes", env=store_env).stdout
+    assert "0 explanations and 0 models" in said
+    assert "summaries of 1 audits" in said
+    assert store.installation.unowned() == []
+
+
 def test_a_flush_before_the_first_signature_is_noticed_too(cluster):
     cluster.up_with_api_here(workers=0).submit("mobilenet-v3-small")
     cluster.store.redis.flushall()

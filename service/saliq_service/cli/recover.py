@@ -1,5 +1,6 @@
 """`saliq recover`"""
 
+from collections import Counter
 from contextlib import ExitStack
 from typing import Annotated
 
@@ -29,8 +30,11 @@ def recover(
             settings.blob_url = folder.blob_url
         installation = Store(settings).installation
         unowned = installation.unowned()
-        models = sum(each.startswith("models/") for each in unowned)
-        print(f"Without a record: {len(unowned) - models} explanations and {models} models.")
+        counts = Counter(each.partition("/")[0] for each in unowned)
+        print(
+            f"Without a record: {counts['explanations']} explanations and {counts['models']} "
+            f"models, and the summaries of {counts['summaries']} audits."
+        )
         if not yes:
             confirm("Erase their files for good, and replace a lost signing key?", abort=True)
         if installation.recover(unowned):
