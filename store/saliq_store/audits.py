@@ -1,4 +1,7 @@
-"""Audits: each is a request, and for every image's name an explanation or a refusal."""
+"""Audits. Each has one request, and an *item* under each image's name.
+
+An item leads to the image's explanation, or says why the image was refused.
+"""
 
 from collections.abc import Mapping
 from time import time
@@ -6,6 +9,7 @@ from typing import Any, cast
 
 from pydantic import Field
 from redis import Redis
+from redis.client import Pipeline
 
 from saliq_schemas.audits import Audit, History
 from saliq_schemas.base import Schema, omitted_if_none
@@ -19,7 +23,10 @@ from saliq_store.erasures import note_erasure
 from saliq_store.orphans import Orphans
 
 CONTRAST = "contrast"
-"""An image's contrast lies in this subfolder of its explanation, and is erased with that."""
+"""A wrong prediction gets a second map, against the true class. That lies in this subfolder of the
+image's explanation, and is erased with it."""
+COMPLETE = "complete"
+"""The set of an audit's explanations has this member too, once it is known to lack none."""
 
 PUT = """
 if redis.call('EXISTS', KEYS[1]) == 0 then return 0 end
@@ -54,7 +61,7 @@ def _items(audit_id: str) -> str:
 
 
 def _explanations(audit_id: str) -> str:
-    """This set has the ids of the audit's explanations, to count the unfinished ones quickly."""
+    """This set has the ids of the audit's explanations, to find the unfinished ones quickly."""
     return f"saliq:audit-explanations:{audit_id}"
 
 
@@ -105,9 +112,24 @@ class Audits:
         self._orphans.sweep()
         return bool(stored)
 
-    def unfinished(self, entry: AuditEntry) -> int:
-        keys = [_explanations(entry.audit.id), unfinished_key(entry.owner)]
-        return len(cast(set[bytes], self._redis.sinter(keys)))
+    def unfinished(self, entry: AuditEntry) -> set[str]:
+        """Return the ids of the audit's explanations that are queued or running."""
+        own = _explanations(entry.audit.id)
+        if not self._redis.sismember(own, COMPLETE):
+            self._complete(entry.audit.id)
+        found = cast(set[bytes], self._redis.sinter([own, unfinished_key(entry.owner)]))
+        return {each.decode() for each in found}
+
+    def _complete(self, audit_id: str) -> None:
+        """Fill the set of the audit's explanations from its items. saliq 0.1.0 kept no such set."""
+        ids = [item.explanation for item in self.items(audit_id).values() if item.explanation]
+
+        def attempt(pipe: Pipeline) -> None:
+            if pipe.exists(_key(audit_id)):
+                pipe.multi()
+                pipe.sadd(_explanations(audit_id), COMPLETE, *ids)
+
+        self._redis.transaction(attempt, _key(audit_id))
 
     def keep_contrast(self, explanation_id: str, files: Mapping[ResultFile, bytes]) -> None:
         try:

@@ -22,7 +22,7 @@ FIRST_PAUSE, LONGEST_PAUSE = 0.02, 0.5
 
 
 def state_of(store: Store, entry: AuditEntry) -> AuditState:
-    audit, unfinished = entry.audit, store.audits.unfinished(entry)
+    audit, unfinished = entry.audit, len(store.audits.unfinished(entry))
     state = partial(AuditState, **dict(audit), unfinished=unfinished)
     if unfinished:
         return state(status="explaining", progress=max(0, 1 - unfinished / max(1, audit.images)))
@@ -37,7 +37,7 @@ def state_of(store: Store, entry: AuditEntry) -> AuditState:
 def ask(store: Store, audit_id: str, *, whole: bool = False) -> None:
     """Have the summary built if there is none, or if it has failed.
 
-    With `whole`, one that had to do without the model is built again too.
+    With `whole`, a summary that had to do without the model is built again too.
     """
     state = store.summaries.state(audit_id)
     if state and (state.error or (whole and not state.whole)):
@@ -46,7 +46,7 @@ def ask(store: Store, audit_id: str, *, whole: bool = False) -> None:
         return
     if (entry := store.audits.find(audit_id)) is None:
         raise no_audit(audit_id)
-    unfinished = store.explanations.unfinished(entry.owner)
+    unfinished = store.audits.unfinished(entry)
     for name, item in store.audits.items(audit_id).items() if unfinished else ():
         if item.explanation in unfinished and (found := store.explanations.find(item.explanation)):
             raise SaliqError(Cause.CONFLICT, f"{name!r} is still {found.explanation.status}.")
@@ -87,7 +87,7 @@ async def _built(service: Service, audit_id: str) -> str:
             raise SaliqError(
                 Cause.UNAVAILABLE, "No worker is there to build the summary. Start one."
             )
-        if service.stopping.is_set():
+        if await service.must_let_go():
             raise SaliqError(Cause.UNAVAILABLE, "The service is stopping. Try again.")
         await asyncio.sleep(pause)
         pause = min(1.5 * pause, LONGEST_PAUSE)

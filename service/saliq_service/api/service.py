@@ -40,8 +40,12 @@ class Service:
         self, explanation_id: str, previews_after: int | None = None
     ) -> AsyncGenerator[Explanation | PreviewGrid]:
         """Yield each change, until the service stops or the request's key no longer works."""
-        return self.store.changes.follow(explanation_id, self._must_let_go, previews_after)
+        return self.store.changes.follow(explanation_id, self.must_let_go, previews_after)
 
-    async def _must_let_go(self) -> bool:
+    async def must_let_go(self) -> bool:
+        """Say whether a waiting request must end, because the service stops or its key has gone.
+
+        In the second case `Admission` sends a 401 in place of whatever the route answers.
+        """
         lapsed = self.admission is not None and await self.admission.lapsed()
         return lapsed or self.stopping.is_set()

@@ -1,6 +1,7 @@
 """A service's worker builds an audit's summary once, and again after each change."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from io import BytesIO
 from threading import Event
 from zipfile import ZipFile
@@ -9,6 +10,7 @@ import pytest
 
 import saliq
 from saliq_schemas.audits import Overview
+from saliq_service.api import audit_summaries
 from saliq_store.summaries import MOST_ATTEMPTS
 from tests.service.audit import pets
 from tests.support import toys
@@ -76,6 +78,33 @@ def test_unfinished_images_show_in_the_state_and_keep_the_summary_waiting(api, p
     assert (state["status"], state["unfinished"], state["progress"]) == ("explaining", 1, 0.5)
     assert_problem(api.post(f"{path}/summary"), 409, "conflict", "'a' is still")
     api.delete(path)
+
+
+def test_an_audit_that_0_1_0_began_shows_its_unfinished_images(cluster):
+    api = cluster.up_with_api_here(workers=0)
+    id = api.post("/v1/audits", json={"model": "mobilenet-v3-small"}).json()["id"]
+    path, image = f"/v1/audits/{id}", {"image": toys.photo()}
+    api.post(f"{path}/images", data={"name": "earlier"}, files=image)
+    assert cluster.store.redis.delete(f"saliq:audit-explanations:{id}")  # 0.1.0 kept no such set.
+    api.post(f"{path}/images", data={"name": "later"}, files=image)
+    state = api.get(path).json()
+    assert (state["status"], state["unfinished"]) == ("explaining", 2)
+    api.delete(f"{path}/images", params={"name": "later"})
+    assert_problem(api.get(f"{path}/comparison", params={"against": id}), 409, "conflict")
+    assert_problem(api.post(f"{path}/summary"), 409, "conflict", "'earlier' is still queued")
+
+
+def test_a_request_that_waits_for_a_summary_ends_with_its_key(cluster, monkeypatch):
+    monkeypatch.setattr(audit_summaries, "WORKER_WAIT_SECONDS", 600)
+    api = cluster.up_with_api_here(workers=0, SALIQ_REQUIRE_KEYS="true")
+    api.headers["Authorization"] = f"Bearer {cluster.store.keys.add('leaving')}"
+    until(lambda: api.get("/v1/me").is_success)
+    path = api.post("/v1/audits", json={"model": "mobilenet-v3-small"}).headers["Location"]
+    with ThreadPoolExecutor() as pool:
+        held = pool.submit(api.get, f"{path}/findings.json", timeout=30)
+        until(lambda: api.get(path).json()["status"] == "summarising")
+        cluster.store.keys.revoke("leaving")
+        assert_problem(held.result(), 401, "unauthorized", "revoked or rotated")
 
 
 def test_an_audit_without_images_has_its_files_and_does_not_pass(api, planted):
