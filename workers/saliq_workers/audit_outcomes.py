@@ -5,7 +5,7 @@ from functools import partial
 from saliq.audits import observations
 from saliq.audits.verdicts import Outcome
 from saliq_schemas.audits import Row
-from saliq_schemas.errors import Cause, SaliqError
+from saliq_schemas.errors import NotFound
 from saliq_schemas.explanations import Explanation
 from saliq_store import Store
 from saliq_store.audits import Item
@@ -38,7 +38,5 @@ def stored_file(store: Store, explanation_id: str, *parts: str) -> bytes:
     """Return a file, which is empty if it is lost. A blob store that is down is still an error."""
     try:
         return store.explanations.file(explanation_id, *parts)
-    except SaliqError as error:
-        if error.cause != Cause.NOT_FOUND:
-            raise
+    except NotFound:
         return b""

@@ -15,11 +15,11 @@ from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.findings import PICTURE_FOLDER
 from saliq_service.api import replies
 from saliq_service.api.audit_summaries import with_summary
-from saliq_service.api.lanes import while_connected
-from saliq_service.api.routes import Serving, Stored, in_turn
+from saliq_service.api.lanes import Lane, while_connected
+from saliq_service.api.routes import Serving, Stored, Value, in_turn, service_of
 from saliq_service.api.routes.audits import PREFIX, Existing
 from saliq_service.api.routes.views import PRIVATE
-from saliq_store.audits import CONTRAST
+from saliq_store.audits import CONTRAST, AuditEntry
 from saliq_workers.audit_outcomes import stored_file
 
 router = APIRouter(prefix=PREFIX, tags=["audits"])
@@ -40,6 +40,14 @@ def _download(path: str, name: str, media_type: str) -> Callable[[Any], Any]:
     return router.get(f"/{{id}}/{path}", name=name, response_class=Response, responses=documented)
 
 
+async def _from_summary(
+    request: Request, entry: AuditEntry, lane: Lane, use: Callable[[Summary], Value]
+) -> Value:
+    """Call a function with the audit's summary, unless the caller has hung up by then."""
+    async with while_connected(request):
+        return await with_summary(await service_of(request), entry.audit.id, lane, use)
+
+
 def _add_route(name: AuditFile) -> None:
     @_download(name, f"audit_{name.replace('.', '_')}", MEDIA_TYPES[name])
     async def download(
@@ -58,8 +66,7 @@ def _add_route(name: AuditFile) -> None:
                 made = files.unsigned(name)
             return replies.of_bytes(made, MEDIA_TYPES[name], PRIVATE)
 
-        async with while_connected(request):
-            return await with_summary(service, entry.audit.id, "gathering", make)
+        return await _from_summary(request, entry, "gathering", make)
 
 
 for _name in MEDIA_TYPES:
@@ -76,20 +83,17 @@ async def all_files(
         key = service.store.signing_keys.private()
         return _zipped(AuditFiles(entry.audit, summary, limits).all(key))
 
-    async with while_connected(request):
-        return await with_summary(service, entry.audit.id, "gathering", make)
+    return await _from_summary(request, entry, "gathering", make)
 
 
 @_download(f"{PICTURE_FOLDER}/{{picture}}", "audit_picture", "image/png")
-async def picture(request: Request, entry: Existing, service: Serving, picture: str) -> Response:
+async def picture(request: Request, entry: Existing, picture: str) -> Response:
     """Download a picture that `findings.json` names."""
 
     def find(summary: Summary) -> bytes | None:
         return summary.pictures.get(f"{PICTURE_FOLDER}/{picture}")
 
-    async with while_connected(request):
-        file = await with_summary(service, entry.audit.id, "reading", find)
-    if file is None:
+    if (file := await _from_summary(request, entry, "reading", find)) is None:
         raise SaliqError(Cause.NOT_FOUND, "The audit's findings have no such picture.")
     return replies.of_bytes(file, "image/png", PRIVATE)
 

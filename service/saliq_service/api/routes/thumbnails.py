@@ -5,7 +5,7 @@ from fastapi import APIRouter, Request, Response
 from saliq import imaging
 from saliq.rendering import pictures
 from saliq.stored_maps import Read
-from saliq_schemas.errors import Cause, SaliqError
+from saliq_schemas.errors import NotFound
 from saliq_schemas.explanations import THUMBNAIL
 from saliq_service.api.intake import THUMBNAIL_SIDE, range_of
 from saliq_service.api.routes import Existing, Stored, in_turn
@@ -24,8 +24,6 @@ async def thumbnail(request: Request, explanation: Existing, store: Stored) -> R
 
     try:
         file = await in_turn(request, "reading", store.explanations.file, explanation.id, THUMBNAIL)
-    except SaliqError as error:
-        if error.cause != Cause.NOT_FOUND:
-            raise
+    except NotFound:
         file = await drawn(request, explanation, draw)  # saliq 0.1.0 stored none.
     return Response(file, 200, PRIVATE, "image/jpeg")
