@@ -9,6 +9,11 @@ The modules in here use these words:
     lease        A worker's right to run one explanation. A write under an ended lease is ignored.
     journal      The scores that a running explanation has so far, from which it can resume.
     helper       An idle worker that scores some of the images of another worker's explanation.
+    revision     A random id for one version of a model, under which its files are stored.
+    position     An explanation's place in the list, as text that sorts by its time.
+    summary      All that an audit has found across its images, before any limit is applied.
+    orphan       A folder in the blob store that no record owns, and that is to be erased.
+    draft        A folder that is being written. It is an orphan until its record is stored.
 """
 
 from redis import Redis

@@ -1,9 +1,10 @@
 """The index behind the list's filters. It is a Bloom filter for each explanation, stored by column.
 
-Each explanation has a slot, which is a small number. Each of its terms is hashed to a few of a
-fixed set of bitmaps, and the slot's bit is set in those. To find the explanations that have some
-terms is then to AND those terms' bitmaps, which have 12.5 kB each for 100,000 explanations. So a
-search costs much the same whether its terms are rare, or common but seldom found together.
+Each explanation has a slot, which is a small number. It also has terms, such as its status and the
+pieces of its name. Each term is hashed to a few of a fixed set of bitmaps, and the slot's bit is
+set in those. To find the explanations that have some terms is then to AND those terms' bitmaps,
+which have 12.5 kB each for 100,000 explanations. So a search costs much the same whether its terms
+are rare, or common but seldom found together.
 
 Hashes collide, so the result may have a few explanations too many, and the caller checks each one.
 The index holds no text of a user's. The hashing is part of the storage format.

@@ -39,13 +39,13 @@ MARK = "if redis.call('EXISTS', KEYS[1]) == 1 then redis.call('HSET', KEYS[1], u
 
 class SummaryState(Schema):
     folder: str | None = None
-    """This belongs to the latest build."""
+    """The latest build writes its files there."""
     attempts: int = 0
     progress: float = 0
     overview: Overview | None = None
-    """This comes when the summary is ready."""
+    """These are the main figures. They are there once the summary is ready."""
     whole: bool = True
-    """If not, the model failed the build, and another one may find more."""
+    """If not, the model failed or could not be reached, and another build may find more."""
     error: Problem | None = None
 
     @property

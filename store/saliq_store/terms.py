@@ -1,4 +1,4 @@
-"""The terms under which an explanation is indexed, and those that a list's filters ask for."""
+"""What an explanation can be found by, and what a list's filters ask for. Both are called terms."""
 
 from dataclasses import dataclass
 from typing import Self

@@ -115,6 +115,6 @@ def _usable(store: Store, item: Item) -> Explanation | None:
 
 
 def _history(store: Store, name: str, item: Item) -> History:
-    """Return the item's history with its present observation, before that is erased."""
+    """Return what the name's earlier images showed, and this one too, before it is erased."""
     outcome = outcome_of(store, name, item, explanation_of(store, item))
     return outcome.history.plus(outcome.observation)

@@ -18,7 +18,7 @@ from saliq_workers.processes import die_with_parent
 Value = TypeVar("Value")
 
 NICENESS = 5
-"""The API and the workers on the same machine go first."""
+"""The child's priority is lowered, so that the API and any workers get the processor first."""
 
 
 async def in_child_process(work: Callable[..., Value], *arguments: object) -> Value:

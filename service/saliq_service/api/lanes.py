@@ -1,6 +1,7 @@
 """Keys take turns at the API's own work, so that one key's requests cannot hold up another's.
 
-Each kind of work has a lane. A request that waits for its turn holds no thread.
+Each kind of work has a *lane*, which serves only so many requests at once. A request that is being
+served has a *turn*. One that waits for its turn holds no thread.
 """
 
 import asyncio

@@ -1,4 +1,4 @@
-"""A request's body waits on disk for its key's turn, so a slow or a queued one costs no memory."""
+"""Reading a request's body. It waits on disk for its turn, so a slow one costs no memory."""
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager

@@ -1,1 +1,1 @@
-"""Starting the service's processes."""
+"""Starting the service's processes: the API, the workers, and Redis or its fork Valkey."""

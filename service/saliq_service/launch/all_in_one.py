@@ -1,4 +1,4 @@
-"""`saliq serve`: the API, its workers and a Redis-protocol server, in one command."""
+"""`saliq serve`: the API, its workers and a Redis server, in one command."""
 
 import os
 import shlex
@@ -59,7 +59,7 @@ def serve(
 
 
 def shares(settings: Settings, workers: int | None, gpus: list[str]) -> list[dict[str, str]]:
-    """Return each worker's part of the machine, as its environment. No two get the same GPU."""
+    """Return the environment that gives each worker its part of the machine. None shares a GPU."""
     gpus = [] if settings.device == "cpu" else gpus
     workers = workers or max(1, len(gpus))
     equal = {

@@ -1,4 +1,4 @@
-"""Where `saliq serve` keeps everything, and the Redis-protocol server on it."""
+"""The folder in which `saliq serve` keeps everything, and the Redis server that runs on it."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager

@@ -1,1 +1,1 @@
-"""Who gets in, and how often."""
+"""Checking who may call the API, and how many requests a second each may make."""

@@ -1,4 +1,4 @@
-"""A request stays admitted only for as long as its key works."""
+"""Ending a request that is still open when its API key is revoked or rotated."""
 
 from time import monotonic
 
@@ -23,7 +23,7 @@ class Admission:
         return held and not await self._keyring.still_works(self.sha256)
 
     async def serve(self, app: ASGIApp, scope: Scope, receive: Receive, send: Send) -> None:
-        """Run the app. Once the admission has lapsed, nothing more goes in or out."""
+        """Run the app. Once the key no longer works, nothing more goes in or out."""
         start: Message | None = None
         cut_off = False
 

@@ -1,4 +1,4 @@
-"""Naming the caller of each request, before any of its body is read."""
+"""Finding out who sent each request, and refusing it if need be, before its body is read."""
 
 import asyncio
 import re
@@ -52,7 +52,7 @@ class Guard:
         self._app, self._keys, self._settings = app, keys, settings
         self._keyring = Keyring(keys)
         self._booked: dict[str, float] = {}
-        """Each caller's requests have used its allowance up to this time."""
+        """Each caller has used up the requests that its rate allows until this time."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         app, caller = self._app, None

@@ -1,4 +1,7 @@
-"""Keeping strangers away from a service that asks for no key, and may call loopback in turn."""
+"""Refusing other sites' pages and proxies, where the service asks for no key.
+
+Such a service trusts its callers, and even calls URLs on its own machine for them.
+"""
 
 import re
 
