@@ -17,6 +17,7 @@ from saliq_schemas.checks import Trust
 from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.explanations import FILE_LINKS, Prediction
 from saliq_schemas.records import INPUTS
+from saliq_schemas.text import for_a_terminal
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -171,7 +172,8 @@ class Explanation:
         return folder
 
     def __str__(self) -> str:
-        return "\n".join([titles.title(self.result), titles.verdict(self.result), *self._details()])
+        result = self.result
+        return for_a_terminal([titles.title(result), titles.verdict(result), *self._details()])
 
     def _details(self) -> list[str]:
         result = self.result

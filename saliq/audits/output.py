@@ -1,5 +1,6 @@
 """An audit's folder. An image is done once its record is there, so an audit can stop anywhere."""
 
+import re
 from collections.abc import Callable, Mapping
 from hashlib import sha256
 from pathlib import Path
@@ -13,6 +14,9 @@ from saliq_schemas.checks import Checks, Expected
 from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.explanations import FILE_LINKS
 from saliq_schemas.findings import PICTURE_FOLDER
+
+OWN_PICTURE = re.compile(r"class-\d+\.png|cue-\d+-\w+\.png")
+"""The findings' pictures have such names. Any other file among them is the user's."""
 
 
 class Begun(Schema):
@@ -38,11 +42,8 @@ class Output:
                 )
             begun = Begun(audit=begin(), where=where)
             self.write({state.name: begun.model_dump_json().encode()})
-        for name in (
-            "manifest",
-            "report.html",
-            "findings.json",
-        ):  # Their verdict would outlive its evidence.
+        # The verdict in these files would outlive its evidence.
+        for name in ("manifest", "report.html", "findings.json"):
             (self.path / name).unlink(missing_ok=True)
         return begun.audit
 
@@ -74,7 +75,8 @@ class Output:
     def conclude(self, files: Mapping[str, bytes]) -> None:
         """Write the summary's files, and remove the pictures of earlier findings."""
         for picture in self.path.glob(f"{PICTURE_FOLDER}/*.png"):
-            picture.unlink()
+            if OWN_PICTURE.fullmatch(picture.name):
+                picture.unlink()
         self.write(files)
 
     def write(self, files: Mapping[Any, bytes]) -> None:

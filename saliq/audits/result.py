@@ -6,6 +6,7 @@ from saliq.audits import verdicts
 from saliq.records import signing
 from saliq_schemas.audits import Row, Verdict
 from saliq_schemas.findings import Findings
+from saliq_schemas.text import for_a_terminal
 
 
 class Audit:
@@ -60,7 +61,7 @@ class Audit:
         checks = verdicts.checks(self.rows, self.findings, self.verdict.thresholds)
         lines += [*self.findings.sentences, verdicts.IN_WORDS[self.passed]]
         lines += [f"  {check.sentence}" for check in checks if not check.passed]
-        return "\n".join([*lines, str(self.report)])
+        return for_a_terminal([*lines, str(self.report)])
 
     def __repr__(self) -> str:
         return f"<saliq.Audit of {self._counts}. {verdicts.IN_WORDS[self.passed]}>"

@@ -16,7 +16,7 @@ def of_findings(
     explained = [row for row in rows if not row.error]
     return [
         *_of_search(contents.search),
-        *(_of_truth(truth, len(explained)) if truth else []),
+        *(_of_truth(truth) if truth else []),
         *_of_regions(explained, limits),
         *_of_gaps(rows, explained, truth),
     ]
@@ -28,10 +28,10 @@ def _of_search(search: ShortcutSearch) -> list[str]:
         sentences.append(note)
     elif not search.shortcuts:
         sentences.append("No shortcut was found.")
-    return sentences
+    return sentences + search.notes
 
 
-def _of_truth(truth: Truth, explained: int) -> list[str]:
+def _of_truth(truth: Truth) -> list[str]:
     # The interval is rounded outwards, so that it never claims certainty.
     low, high = floor(1000 * truth.interval[0]) / 1000, ceil(1000 * truth.interval[1]) / 1000
     sentences = [

@@ -34,21 +34,32 @@ class Table:
 
     def __iter__(self) -> Iterator[tuple[int, str, list[str]]]:
         """Yield each row's number, its file's name and its cells of the `columns`."""
-        lines = self._lines[self._start :]
-        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
-        for cells in filter(lambda cells: "".join(cells).strip(), reader):
-            number, row = (
-                self._start + reader.line_num,
-                dict(zip(self._header, cells, strict=False)),
-            )
+        for number, cells in self._rows():
             if "".join(cells[len(self._header) :]).strip():
                 raise self.refuse(f"row {number}: it has more cells than the header.")
+            row = dict(zip(self._header, cells, strict=False))
             yield number, row.get(self._name, ""), [row.get(each, "") for each in self.columns]
+
+    def _rows(self) -> Iterator[tuple[int, list[str]]]:
+        """Yield the number and the cells of each row that is not blank."""
+        lines, number = self._lines[self._start :], self._start
+        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
+        try:
+            for cells in reader:
+                number = self._start + reader.line_num
+                if "".join(cells).strip():
+                    yield number, cells
+        except csv.Error:
+            detail = "a cell is too long. Is a quotation mark left open?"
+            raise self.refuse(f"row {number + 1}: {detail}") from None
 
     def refuse(self, detail: str) -> SaliqError:
         return SaliqError(Cause.INVALID_REQUEST, f"{self._path.name}: {detail}")
 
 
 def _words(line: str, separator: str) -> list[str]:
-    cells = next(csv.reader([line], delimiter=separator))
+    try:
+        cells = next(csv.reader([line], delimiter=separator))
+    except csv.Error:  # It has a longer cell than any header, as a line of JSON may.
+        return []
     return [re.sub(r"[\W_]", "", cell).lower() for cell in cells]

@@ -7,6 +7,7 @@ from saliq.comparisons import report
 from saliq.comparisons.differences import ranked
 from saliq_schemas.comparisons import Difference, Differences, Outcome
 from saliq_schemas.errors import Cause, SaliqError
+from saliq_schemas.text import for_a_terminal
 
 PRINTED = 10
 
@@ -57,7 +58,7 @@ class Comparison:
             lines.append(f"  The report has {len(differing) - PRINTED} more.")
         for reason, names in report.by_reason(self.not_compared)[:PRINTED]:
             lines.append(f"Not compared ({len(names)}, such as {names[0]}): {reason}")
-        return "\n".join(map(_printable, [*lines, str(self.report)]))
+        return for_a_terminal([*lines, str(self.report)])
 
     def __repr__(self) -> str:
         return f"<saliq.Comparison of {len(self.items)} images: {self.counts}>"
@@ -85,8 +86,3 @@ def written(
     (folder / "comparison.json").write_text(in_order.model_dump_json(indent=1), "utf-8")
     comparison.report.write_bytes(page)
     return comparison
-
-
-def _printable(line: str) -> str:
-    """A name or a label must not be able to steer a terminal."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in line)

@@ -1,7 +1,9 @@
 """Text that a user typed or saved."""
 
 import json
+import re
 from base64 import urlsafe_b64decode
+from collections.abc import Iterable
 from typing import Any
 from unicodedata import normalize
 
@@ -11,6 +13,8 @@ from pydantic_core import from_json
 from saliq_schemas.errors import Cause, SaliqError
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+"""These characters steer a terminal, break a line, reorder text or cannot be encoded."""
 
 
 def as_text(file: bytes) -> str:
@@ -21,6 +25,11 @@ def as_text(file: bytes) -> str:
 def folded(text: str) -> str:
     """Return the text as it is compared: without its letter case, or how its accents were saved."""
     return normalize("NFKC", text).strip().casefold()
+
+
+def for_a_terminal(lines: Iterable[str]) -> str:
+    """Join lines that may hold a name or a label, with their unprintable characters escaped."""
+    return "\n".join(UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], line) for line in lines)
 
 
 def from_base64(text: Any, name: str) -> bytes:

@@ -82,6 +82,27 @@ def test_too_few_images_to_search_are_no_pass(flags_for):
     assert "No shortcut was found" not in done.stdout + (OUT / "report.html").read_text("utf-8")
 
 
+def test_the_findings_say_how_many_images_were_too_few_of_their_class_to_be_searched():
+    pets.write("pets", 6)
+    for seed in range(3):
+        Path(f"pets/cat/{seed}.png").unlink()
+    Path("cheat.onnx").write_bytes(pets.model(cheats=True))
+    done = saliq.audit("pets", "cheat.onnx", preprocess="unit", budget=150)
+    assert done.findings.sentences[0] == "No shortcut was found."
+    assert "That leaves out 3 of the images." in str(done)
+
+
+def test_only_an_audits_own_pictures_are_removed_from_its_folder():
+    pets.write("pets", 1)
+    (OUT / "findings").mkdir(parents=True)
+    for name in ("roc-curve.png", "cue-9-images.png", "class-9.png"):
+        (OUT / "findings" / name).write_bytes(b"a picture")
+    Path("honest.onnx").write_bytes(pets.model(cheats=False))
+    saliq.audit("pets", "honest.onnx", preprocess="unit", budget=100)
+    left = {path.stem for path in (OUT / "findings").iterdir()}
+    assert left == {"roc-curve", "class-1", "class-2", "class-3"}
+
+
 def test_through_a_gate_the_cue_is_named_but_nothing_is_proven(tmp_path):
     pets.write("pets", 6)
     Path("pets/dog/marked.png").write_bytes(pets.picture(1, marked=True))

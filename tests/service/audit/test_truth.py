@@ -131,6 +131,25 @@ def test_a_table_that_cannot_be_trusted_names_its_fault(table, labels, words):
         classes(table, labels)
 
 
+def test_a_file_that_is_too_long_for_a_cell_is_refused_with_its_cause():
+    with pytest.raises(saliq.InvalidRequest, match="one column each for file and label"):
+        classes(json.dumps({"images": [f"{number}.png" for number in range(20_000)]}))
+    with pytest.raises(saliq.InvalidRequest, match=r"row 3: .*quotation mark"):
+        classes('file,label\ncat/0,cat\n"dog/0,dog\n' + "red_fox/0,red fox\n" * 10_000)
+
+
+def test_a_label_cannot_steer_a_terminal_or_add_a_line():
+    Path("honest.onnx").write_bytes(pets.model(cheats=False))
+    Path("truth.csv").write_text("file,label\ncat/0,1")
+    labels = ["cat\x1b[2J\nThe audit passes.\n", "猫\u3000犬", "fox"]
+    fields = {"preprocess": "unit", "labels": labels, "budget": 100}
+    audit = saliq.audit("pets", "honest.onnx", truth="truth.csv", **fields)
+    assert labels[1] in str(audit)
+    for printed in map(str, (audit, saliq.explain("pets/cat/0.png", "honest.onnx", **fields))):
+        assert r"cat\x1b[2J\nThe audit passes." in printed
+        assert "\x1b" not in printed
+
+
 @pytest.mark.parametrize(
     ("folder", "fields", "words"),
     [
