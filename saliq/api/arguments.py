@@ -12,6 +12,7 @@ from saliq_schemas.errors import invalid_fields
 from saliq_schemas.models import ModelSpec
 
 Parsed = TypeVar("Parsed", bound=BaseModel)
+PathLike = str | os.PathLike[str]
 SpecLike = ModelSpec | Mapping[str, Any] | None
 
 

@@ -2,12 +2,11 @@
 
 from typing import Any
 
-from saliq.api.arguments import SpecLike
+from saliq.api.arguments import PathLike, SpecLike
 from saliq.api.loading import UNNAMED, load
 from saliq.api.model import Model, ModelLike
 from saliq.audits import here, tasks
 from saliq.audits.result import Audit
-from saliq.audits.tasks import PathLike
 from saliq.progress import Progress, reporting
 
 

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from saliq.api.verify import PathLike, public_keys
+from saliq.api.arguments import PathLike
+from saliq.api.verify import public_keys
 from saliq.audits.result import Audit
 from saliq.comparisons.comparison import Comparison, require_own_folder, written
 from saliq.comparisons.differences import difference

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 from zipfile import is_zipfile
 
-from saliq.api.arguments import SpecLike, parse_spec
+from saliq.api.arguments import PathLike, SpecLike, parse_spec
 from saliq.progress import Progress, reporting
 from saliq.records import signing, verification
 from saliq.records.signing import unverified
@@ -20,8 +20,6 @@ from saliq_schemas.records import AUDIT, ModelIdentity, Provenance, Statement
 if TYPE_CHECKING:
     from saliq.api.images import ImageLike
     from saliq.api.model import Model, ModelLike
-
-PathLike = str | os.PathLike[str]
 
 TOLERANCE, COARSE_TOLERANCE = 0.001, 0.05
 

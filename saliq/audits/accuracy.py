@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from statistics import NormalDist
 from typing import get_args
 
+from saliq.audits.intervals import wilson_interval
 from saliq.audits.summary import Contrast
 from saliq_schemas.audits import Row
 from saliq_schemas.findings import Confusion, Group, Mistake, Truth
@@ -38,11 +38,3 @@ def truth_of(rows: list[Row], contrasts: Mapping[str, Contrast]) -> Truth | None
         errors=errors,
         groups={group: groups[group] for group in get_args(Group)} if groups else None,
     )
-
-
-def wilson_interval(count: int, total: int) -> tuple[float, float]:
-    """Return the 95% interval for a share. SciPy's would add a second to the API's start."""
-    z = NormalDist().inv_cdf(0.975)
-    middle = (count + z**2 / 2) / (total + z**2)
-    half = z * (count * (total - count) / total + z**2 / 4) ** 0.5 / (total + z**2)
-    return max(0.0, middle - half), min(1.0, middle + half)

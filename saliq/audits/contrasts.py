@@ -11,6 +11,7 @@ from saliq.audits import gallery, observations
 from saliq.audits.summary import Contrast
 from saliq.audits.threads import map_in_threads
 from saliq.measurement.measure import Monitor
+from saliq.records import signing
 from saliq.stored_maps import Read
 from saliq_schemas.audits import OF_THE_IMAGE, AuditRequest, Row, contrast_folder, explanation_name
 from saliq_schemas.checks import Expected
@@ -87,7 +88,7 @@ def explain_all(
                 if error.cause not in OF_ONE_CONTRAST:
                     stopped_by.append(error)
                 return Contrast(note=str(error)), b""
-            facts = observations.facts_of(read)
+            facts = signing.read_facts(read("record"))
         digest = sha256(read("record")).hexdigest()
         contrast = Contrast(folder=contrast_folder(row.name), record_sha256=digest)
         return contrast, gallery.entry(digest, facts, read, side)

@@ -52,10 +52,6 @@ def read(name: str, files: Read) -> tuple[Row, Observation]:
     return row, observation
 
 
-def facts_of(files: Read) -> Provenance:
-    return Provenance(**signing.read(files("record")).predicate)
-
-
 def intact_record(files: Read) -> Statement | None:
     """Return an explanation's record, if it is there with all its results."""
     with suppress(*DAMAGE):

@@ -7,9 +7,9 @@ from functools import cache
 from hashlib import sha256
 from typing import get_args
 
-from saliq.audits import verdicts, words
+from saliq.audits import verdicts
 from saliq.audits.summary import Summary
-from saliq.rendering import pictures
+from saliq.rendering import numbers, pictures
 from saliq.rendering.pages import TEMPLATES
 from saliq_schemas.audits import Row, Verdict
 from saliq_schemas.findings import Confusion, Findings, Group
@@ -64,8 +64,7 @@ def render(summary: Summary, rows: list[Row], findings: Findings, verdict: Verdi
         maps=verdicts.trust_counts(rows),
         quantity=QUANTITIES[explained[0].task if explained else "classification"],
         inline=lambda path: pictures.data_url(summary.pictures[path], "png"),
-        counted=words.counted,
-        in_percent=words.percent,
+        in_percent=numbers.percent,
     )
     return page.encode().replace(GALLERY, summary.gallery)
 

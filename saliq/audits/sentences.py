@@ -4,7 +4,7 @@ from collections import Counter
 from math import ceil, floor
 
 from saliq.audits.summary import Contents
-from saliq.audits.words import counted, percent
+from saliq.rendering.numbers import counted, percent
 from saliq_schemas.audits import Row, Thresholds
 from saliq_schemas.findings import Truth
 from saliq_schemas.shortcuts import ShortcutSearch

@@ -15,6 +15,7 @@ from saliq.audits.threads import map_in_threads
 from saliq.audits.verdicts import Outcome
 from saliq.measurement.measure import Monitor
 from saliq.progress import between
+from saliq.records import signing
 from saliq.rendering import pictures, titles
 from saliq.stored_maps import Read
 from saliq.targets.interface import named
@@ -102,7 +103,7 @@ def build(
 
 
 def _look_at(row: Row, read: Read, truth: int | None, side: int) -> _Seen:
-    facts = observations.facts_of(read)
+    facts = signing.read_facts(read("record"))
     result, kind, predicted = facts.result, stored_maps.picture_kind(facts), _predicted(facts)
     row, mistaken = row.model_copy(), None
     if predicted:
@@ -131,7 +132,7 @@ def _name_true_classes(seen: list[_Seen], truths: Mapping[str, int]) -> None:
 
 
 def _pixels(read: Read) -> Pixels:
-    facts = observations.facts_of(read)
+    facts = signing.read_facts(read("record"))
     return pipeline.frame(read("image"), facts.plan, facts.spec)[1]
 
 

@@ -1,11 +1,10 @@
 """What an audit is asked to do, whether on this machine or by a service."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from saliq.api.arguments import SpecLike, parse, parse_call
+from saliq.api.arguments import PathLike, SpecLike, parse, parse_call
 from saliq.audits import inputs
 from saliq.audits.output import Output
 from saliq.audits.result import Audit
@@ -13,8 +12,6 @@ from saliq.audits.truth import Label, read_labels
 from saliq_schemas.audits import AuditRequest, Thresholds
 from saliq_schemas.errors import Cause, SaliqError
 from saliq_schemas.models import ModelSpec
-
-PathLike = str | os.PathLike[str]
 
 EXPLAINED = 0.9
 """The images have been explained at this share of an audit, and the rest is its summary."""

@@ -7,7 +7,7 @@ verdict improves because an image or an explanation went away.
 from collections import Counter
 from dataclasses import dataclass
 
-from saliq.audits.words import counted, percent
+from saliq.rendering.numbers import counted, percent
 from saliq_schemas.audits import Audit, History, Observation, Row, Thresholds, Verdict
 from saliq_schemas.findings import Findings, Group
 

@@ -10,7 +10,7 @@ from securesystemslib.exceptions import Error
 from securesystemslib.signer import CryptoSigner, SSlibKey
 
 from saliq_schemas.errors import Cause, SaliqError
-from saliq_schemas.records import Statement
+from saliq_schemas.records import Provenance, Statement
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
 PUBLIC_KEY = re.compile(rb"-----BEGIN PUBLIC KEY-----.+?-----END PUBLIC KEY-----", re.DOTALL)
@@ -59,3 +59,8 @@ def verify(record: bytes, public_pems: bytes) -> Statement:
 def read(record: bytes) -> Statement:
     """Return the statement without a check. This is for a record from our own store."""
     return Statement.model_validate_json(b64decode(json.loads(record)["payload"]))
+
+
+def read_facts(record: bytes) -> Provenance:
+    """Return what an explanation's record states about it, again without a check."""
+    return Provenance(**read(record).predicate)

@@ -13,7 +13,6 @@ from saliq.records import signing
 from saliq.rendering import legends, lettering, pictures, titles
 from saliq_schemas.explanations import MapKind, Prediction, Result
 from saliq_schemas.plans import Plan
-from saliq_schemas.records import Provenance
 from saliq_schemas.views import Legend
 
 SIDE, LEAST_WIDTH, MARGIN = 1024, 880, 32
@@ -26,7 +25,7 @@ LONGEST_LABEL = 200
 
 def render(read: stored_maps.Read) -> bytes:
     """Return figure.png for a stored explanation."""
-    facts = Provenance(**signing.read(read("record")).predicate)
+    facts = signing.read_facts(read("record"))
     shown, kind = stored_maps.pictured(read, facts), stored_maps.picture_kind(facts)
     figure, _ = draw(read, shown, kind, facts.plan, facts.result)
     return pictures.png(figure, legends.description(kind, facts.result))

@@ -1,14 +1,15 @@
-"""What the HTML reports share. Each is one file, with no script and nothing fetched."""
+"""What the HTML reports share. Each is one file that fetches nothing from a network."""
 
 from io import BytesIO
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image
 
-from saliq.rendering import pictures, titles
+from saliq.rendering import numbers, pictures, titles
 
 SIDE = 640
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+"""It allows no script. An audit's report has its own policy, which allows its one script."""
 
 TEMPLATES = Environment(
     loader=PackageLoader("saliq.rendering"),
@@ -18,6 +19,7 @@ TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 TEMPLATES.globals["policy"] = POLICY
+TEMPLATES.globals["counted"] = numbers.counted
 TEMPLATES.tests["explained_in"] = titles.is_explained
 TEMPLATES.filters["name"] = titles.name
 TEMPLATES.filters["percent"] = lambda share: "" if share is None else f"{share:.1%}"

@@ -47,7 +47,7 @@ class Frame:
 
     def place_of_box(self, box: Rectangle) -> str:
         (x, y, width, height), (across, down) = box, self.image_size
-        return _ninth((y + height / 2) / down, (x + width / 2) / across)
+        return ninth((y + height / 2) / down, (x + width / 2) / across)
 
     def place_of(self, weight: Floats) -> str | None:
         """Name the one or two places that hold most of the weight, or None if it is spread out."""
@@ -83,9 +83,10 @@ def _take_fullest(steps: Floats) -> tuple[str, float]:
     held, middles = float(window.sum()), np.arange(REACH) + 0.5
     y, x = (middles @ window.sum(axis=axis) / (held or 1) for axis in (1, 0))
     window[:] = 0
-    return _ninth((top + y) / STEPS, (left + x) / STEPS), held
+    return ninth((top + y) / STEPS, (left + x) / STEPS), held
 
 
-def _ninth(down: float, across: float) -> str:
+def ninth(down: float, across: float) -> str:
+    """Name the ninth of an image that a point lies in, from its shares of the two sides."""
     row, column = (int(np.clip(3 * share, 0, 2)) for share in (down, across))
     return NINTHS[row][column]

@@ -73,7 +73,7 @@ def figure_png(read: Read, wanted: PictureAdjustment) -> bytes:
 
 
 def _shown(read: Read, wanted: Adjustment) -> _Shown:
-    facts = Provenance(**signing.read(read("record")).predicate)
+    facts = signing.read_facts(read("record"))
     kind, penalty = picture_kind(facts), wanted.penalty
     whole = pictured(read, facts) if penalty is None else _smoothed(read, facts, penalty)
     return _Shown(

@@ -13,6 +13,7 @@ import numpy as np
 from scipy.special import bdtrc
 
 from saliq.arrays import Floats, Pixels
+from saliq.audits.intervals import wilson_interval
 from saliq.audits.shortcuts.images import Explained
 from saliq.audits.shortcuts.resampling import Mask, filled, resized
 from saliq.audits.shortcuts.suspects import Shown, Suspect
@@ -22,7 +23,6 @@ CALLS_EACH = 3
 """An image is scored as it is, with the cue's edit, and with the control's."""
 MOST_DONORS = 16
 EXAMPLES = 2
-Z_95 = 1.959964
 
 Ask = Callable[[Pixels], Floats]
 """It returns a number for each image of a batch, which is positive for the suspect's class."""
@@ -120,7 +120,6 @@ def compared(pairs: list[tuple[bool, bool]]) -> Experiment:
 
 def rate(changed: int, tried: int) -> Rate:
     """Return the share, with Wilson's interval."""
-    middle = (changed + Z_95**2 / 2) / (tried + Z_95**2)
-    reach = Z_95 * np.sqrt(changed * (tried - changed) / tried + Z_95**2 / 4) / (tried + Z_95**2)
-    interval = round(max(0, middle - reach), 4), round(min(1, middle + reach), 4)
+    low, high = wilson_interval(changed, tried)
+    interval = round(low, 4), round(high, 4)
     return Rate(changed=changed, tried=tried, share=changed / tried, interval=interval)

@@ -10,6 +10,7 @@ from saliq.audits.shortcuts.experiments import Outcome
 from saliq.audits.shortcuts.suspects import Suspect
 from saliq.imaging import encode_png
 from saliq.rendering import lettering
+from saliq.rendering.pictures import fitted
 
 TILE, GAP, LINE = 168, 8, 22
 COLUMNS = 6
@@ -46,8 +47,7 @@ def edits(outcome: Outcome, title: str, done: str) -> bytes:
 def _tile(pixels: Pixels) -> Image.Image:
     levels = np.rint(pixels * 255).astype(np.uint8).transpose(1, 2, 0)
     image = Image.fromarray(np.broadcast_to(levels, (*levels.shape[:2], 3)))
-    width, height = (max(1, round(side * TILE / max(image.size))) for side in image.size)
-    return image.resize((width, height))
+    return image.resize(fitted(image.size, TILE))
 
 
 def _sheet(title: str, tiles: Sequence[Tile]) -> bytes:

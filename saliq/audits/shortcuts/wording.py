@@ -3,14 +3,9 @@
 from saliq.audits.shortcuts.cues import FEWEST_IMAGES
 from saliq.audits.shortcuts.judging import Verdict
 from saliq.audits.shortcuts.suspects import Suspect
-from saliq.rendering import titles
+from saliq.rendering import places, titles
 from saliq_schemas.shortcuts import Experiment
 
-PLACES = (
-    ("at the top left", "at the top", "at the top right"),
-    ("on the left", "in the middle", "on the right"),
-    ("at the bottom left", "at the bottom", "at the bottom right"),
-)
 VERBS: dict[Verdict, str] = {
     "confirmed": "depends on",
     "cleared": "was not found to depend on",
@@ -48,8 +43,7 @@ def place(suspect: Suspect) -> str:
         return "along the edges"
     if not suspect.is_fixed:
         return "in changing places"
-    row, column = (min(int(3 * share), 2) for share in suspect.usual_corners.mean(axis=0))
-    return PLACES[row][column]
+    return places.ninth(*suspect.usual_corners.mean(axis=0))
 
 
 def not_tested(suspect: Suspect, reason: str) -> str:

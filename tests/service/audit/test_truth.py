@@ -8,8 +8,8 @@ import pytest
 from scipy import stats
 
 import saliq
-from saliq.audits.accuracy import wilson_interval
 from saliq.audits.inputs import cases
+from saliq.audits.intervals import wilson_interval
 from saliq.audits.truth import read_labels, true_classes
 from saliq.records import signing
 from tests.service.audit import pets

@@ -1,4 +1,4 @@
-"""Numbers as they stand in an audit's sentences."""
+"""Numbers as they stand in the sentences of audits and comparisons."""
 
 
 def counted(count: int, noun: str) -> str:
