@@ -29,6 +29,9 @@ def audit(
 ) -> Audit:
     """Explain every image in a folder, look for shortcuts, and write a signed report.
 
+    A *shortcut* is something that a model uses in place of the thing itself, such as a watermark.
+    An image is *doubtful* if its map cannot be relied on, or lies outside its boxes or its mask.
+
     Call it again to go on after an interruption. Only new, changed and failed images are explained.
 
     Parameters

@@ -12,6 +12,10 @@ from saliq_schemas.text import for_a_terminal
 class Audit:
     """A finished audit, as `saliq.audit` and `saliq.Client.audit` return it.
 
+    An image is *doubtful* if its map cannot be relied on, or lies outside the region where the
+    model should look. A *shortcut* is something that the model uses in place of the thing itself,
+    such as a watermark. The *manifest* is the file that signs the audit's results.
+
     Attributes
     ----------
     passed : bool or None
@@ -24,8 +28,9 @@ class Audit:
         ``failed`` images.
     rows : list of Row
         There is one for each image, the doubtful ones first, with its ``name``, ``doubts``,
-        ``error``, ``label``, ``probability``, share ``outside``, and the verdict ``trust``. With
-        true labels it also has ``truth``, ``predicted``, ``correct`` and ``group``.
+        ``error``, ``label``, ``probability``, the share of its map ``outside`` the expected region,
+        and the map's verdict ``trust``. With true labels it also has ``truth``, ``predicted``,
+        ``correct`` and ``group``.
     report : pathlib.Path
         The file ``report.html``.
     folder : pathlib.Path

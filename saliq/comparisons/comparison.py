@@ -15,6 +15,9 @@ PRINTED = 10
 class Comparison:
     """How two audits of the same images differ, as `saliq.compare` returns it.
 
+    An image has *changed* if the two models' answers differ. It has *moved* if they agree, but
+    its two maps differ by more than their standard errors allow.
+
     Attributes
     ----------
     items : list of Difference

@@ -182,7 +182,7 @@ class Row(Schema):
 
 
 class Verdict(Schema):
-    """An audit's predicate."""
+    """What an audit's manifest states: its limits, and whether it kept within them."""
 
     audit: Audit
     signed_at: datetime = Field(default_factory=now)

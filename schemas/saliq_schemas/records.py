@@ -57,7 +57,7 @@ class ModelIdentity(Schema):
 
 
 class Provenance(Naming):
-    """An explanation's predicate."""
+    """What an explanation's record states: its model, its settings and its result."""
 
     id: str
     signed_at: datetime
