@@ -2,7 +2,7 @@
 
 from bisect import bisect
 from collections.abc import Iterator
-from itertools import accumulate, islice
+from itertools import accumulate, chain, islice
 
 from redis import Redis
 
@@ -48,17 +48,18 @@ class Listing:
     ) -> tuple[list[Explanation], str | None]:
         """Read candidates until one more than `limit` have the terms, or PAGE_BYTES are read."""
         found: list[Explanation] = []
-        room, last_read = PAGE_BYTES, None
+        room = PAGE_BYTES
         while some := list(islice(candidates, limit + 1 - len(found))):
             sizes = self._sizes(some)
-            fitting = max(0 if last_read else 1, bisect(list(accumulate(sizes)), room))
+            fitting = max(0 if found else 1, bisect(list(accumulate(sizes)), room))
             for entry in self._entries(some[:fitting]):
                 if sought == NO_TERMS or Terms.of(entry).satisfy(sought):
                     found.append(entry.explanation)
             room -= sum(sizes[:fitting])
-            last_read = some[fitting - 1] if fitting else last_read
             if fitting < len(some):
-                return found, last_read
+                if found:  # Any other position could be that of another key's explanation.
+                    return found, position(found[-1])
+                candidates, room = chain(some[fitting:], candidates), PAGE_BYTES
         return found[:limit], position(found[limit - 1]) if len(found) > limit else None
 
     def _sizes(self, positions: list[str]) -> list[int]:

@@ -167,6 +167,16 @@ def test_large_records_cut_a_page_short_and_none_is_lost(store, monkeypatch, fil
     assert listed(store, **filters) == newest_first
 
 
+def test_a_page_that_is_cut_short_never_points_at_another_keys_explanation(store, monkeypatch):
+    monkeypatch.setattr(listing, "PAGE_BYTES", 1)
+    monkeypatch.setattr(search_index, "_hashed", lambda term, count, choices: [0])  # All collide.
+    made = [submit(store, owner) for owner in ["ours", "theirs", "theirs"] * 3]
+    ours = made[::3][::-1]
+    page, before = store.listing.page("ours", Filters(model="m"), 9)
+    assert (page, before) == (ours[:1], position(ours[0]))
+    assert listed(store, "ours", model="m") == [each.id for each in ours]
+
+
 @pytest.mark.parametrize("filters", [Filters(), Filters(model="m")])
 def test_pages_are_stable_while_entries_come_and_go(store, filters):
     old = [submit(store) for _ in range(5)]
