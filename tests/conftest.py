@@ -17,6 +17,8 @@ settings.load_profile("seeded")
 
 
 def pytest_configure(config):
+    if "PYTEST_XDIST_WORKER" in os.environ:  # On shared cores, torch's threads spin for each other.
+        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     config.addinivalue_line(
         "markers",
         "slow: needs a third-party server, torch, random kills or an install of saliq. "

@@ -62,7 +62,7 @@ class Reader(ExitStack):
         super().__init__()
         self.folder, self.start_service = folder, start_service
         self.names, self.printed = {"__name__": "__main__"}, ""
-        self.own = {"OWNER/NAME": "team/toy"}
+        self.own, self.replaced = {"OWNER/NAME": "team/toy"}, {}
         self.env = {"SALIQ_DATA_DIR": str(folder / "data"), "MPLBACKEND": "agg"}
         if ENDPOINT in code:
             self.endpoint = self.enter_context(endpoint(three_classes))
@@ -107,7 +107,7 @@ class Reader(ExitStack):
             self.program([node, "--input-type=module", "-e"], code)
 
     def localised(self, code):
-        for theirs, ours in self.own.items():
+        for theirs, ours in (self.own | self.replaced).items():
             code = code.replace(theirs, ours)
         assert set(re.findall(r"https?://[\w.:-]+", code)) <= set(self.own.values())
         return code

@@ -90,6 +90,8 @@ def find_shortcuts(
         findings.search.incomplete = wording.THROUGH_A_GATE
     elif findings.search.not_tested:
         findings.search.incomplete = wording.left_open(len(findings.search.not_tested))
+    elif left_out > len(images) / 2:
+        findings.search.incomplete = wording.MOSTLY_LEFT_OUT
     progress(1)
     return findings.search, findings.pictures
 

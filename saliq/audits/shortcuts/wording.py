@@ -17,6 +17,7 @@ NO_IMAGES = "the model no longer gives the answers that the audit recorded"
 TOO_FEW_IMAGES = (
     f"No search for shortcuts was made, because no class was predicted for {FEWEST_IMAGES} images."
 )
+MOSTLY_LEFT_OUT = "Most of the images are in classes that were too small to search for shortcuts."
 THROUGH_A_GATE = f"saliq looked for cues, but could not test any, because {GATE}."
 
 

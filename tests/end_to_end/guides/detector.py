@@ -5,6 +5,7 @@ from tests.support.manual import save_coffee
 
 def prepare(reader):
     save_coffee(reader.folder)
+    reader.replaced = {"budget=250": "budget=100", "budget=150": "budget=40"}  # DETR is slow.
 
 
 def check(reader):

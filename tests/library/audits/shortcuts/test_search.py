@@ -72,6 +72,15 @@ def test_it_says_when_it_made_no_search_or_left_images_out():
     assert "leaves out 3 of the images" in note
 
 
+def test_a_search_that_leaves_most_images_out_is_incomplete():
+    alone = [
+        replace(each, predicted=each.predicted.model_copy(update={"index": 100 + number}))
+        for number, each in enumerate(IMAGES[:9])
+    ]
+    assert find_shortcuts(IMAGES[12:20] + alone[:8], SOURCE, max_calls=1000)[0].incomplete is None
+    assert "Most" in find_shortcuts(IMAGES[12:20] + alone, SOURCE, max_calls=1000)[0].incomplete
+
+
 def test_blank_grey_images_with_flat_maps_have_no_cue():
     flat = small_map(np.zeros((9, 9)), "signed")
     blank = [replace(each, map=flat, pixels=lambda: np.ones((1, 9, 9), "f")) for each in IMAGES]
