@@ -45,6 +45,7 @@ def prepare(reader):
     Thread(target=azure.serve_forever, args=[0.02], daemon=True).start()
     reader.callback(azure.shutdown)
     reader.env["AZURE_ML_KEY"] = "secret"
+    reader.replaced = {"/classifier": "/m"}  # The stand-ins know their model by this name.
     reader.own |= {
         "http://triton.example:8000": reader.enter_context(endpoint(three_classes)).url,
         "http://torchserve.example:8080": reader.enter_context(endpoint(torchserve)).url,
