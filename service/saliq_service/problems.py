@@ -60,9 +60,10 @@ def install(app: FastAPI) -> None:
 async def _handle(request: Request, error: Exception) -> Response:
     response = respond(error)
     if response.status_code == 405:  # The framework names the methods of one route only.
-        for path, operations in request.app.openapi()["paths"].items():
-            if compile_path(path)[0].match(request.url.path):
-                response.headers["Allow"] = ", ".join(operations).upper()
+        paths = request.app.openapi()["paths"]
+        fitting = [path for path in paths if compile_path(path)[0].match(request.url.path)]
+        if fitting:  # Of /explanations/check and /explanations/{id}, the longer is the more exact.
+            response.headers["Allow"] = ", ".join(paths[max(fitting, key=len)]).upper()
     return response
 
 
