@@ -2,12 +2,18 @@
 
 import os
 from base64 import b64encode
+from urllib.parse import unquote
 
 import schemathesis
 
+from saliq.models.builtin.catalogue import built_in_models
 from saliq_schemas.limits import MAX_BUDGET
-from saliq_service.api.openapi import MODEL as EXAMPLE_MODEL
 from tests.support import toys
+
+
+def is_a_real_network(name):
+    """Schemathesis learns these names from the examples, and from the list of models."""
+    return unquote(str(name)).partition("@")[0] in built_in_models()
 
 
 @schemathesis.hook
@@ -20,10 +26,10 @@ def before_call(context, case, kwargs):
             "model": os.environ["MODEL"],
             "budget": budget and min(budget, 1000),
         }
-    if case.operation.label.endswith(":explain") and case.path_parameters["id"] == EXAMPLE_MODEL:
+    if case.operation.label.endswith(":explain") and is_a_real_network(case.path_parameters["id"]):
         case.path_parameters["id"] = os.environ["MODEL"]
     if isinstance(case.body, dict):  # The examples would keep a real network busy.
-        if case.body.get("model") == EXAMPLE_MODEL:
+        if is_a_real_network(case.body.get("model")):
             case.body["model"] = os.environ["MODEL"]
         for plan in (case.body, case.body.get("parameters")):
             if (
