@@ -36,8 +36,8 @@ class Unread(Handler):
 
 
 def _serve_with_latency(pipe):
-    rng = np.random.default_rng(0)
-    with endpoint(lambda batch: rng.dirichlet(np.ones(10), len(batch)), latency=LATENCY) as server:
+    answer = np.random.default_rng(0).dirichlet(np.ones(10))
+    with endpoint(lambda batch: np.tile(answer, (len(batch), 1)), latency=LATENCY) as server:
         server.RequestHandlerClass = Unread
         pipe.send(server.url)
         pipe.recv()

@@ -36,6 +36,11 @@ class _Limit:
             elif self._holders <= 0 and self._applied is not None:
                 self._applied.restore_original_limits()
                 self._applied = None
+            else:
+                return
+            # threadpoolctl ignores all other threads until this one has left such a block.
+            with _libraries().limit(limits=None):
+                pass
 
 
 @cache
