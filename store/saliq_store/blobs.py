@@ -118,7 +118,9 @@ class Blobs:
     def delete_folder(self, folder: str) -> None:
         with _translated(), suppress(FileNotFoundError):
             if self._folder:  # The library hides a file that a killed writer left half written.
-                shutil.rmtree(self._folder / folder)
+                while (self._folder / folder).exists():
+                    with suppress(FileNotFoundError):  # Another process is deleting it too.
+                        shutil.rmtree(self._folder / folder)
             elif paths := [file["path"] for file in self._store.list(folder).collect()]:
                 self._store.delete(paths)
 

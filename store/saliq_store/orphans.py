@@ -1,7 +1,7 @@
 """Folders of blobs that no record owns. They are noted first, so a crash leaves none behind."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from redis import Redis
 from redis.client import Pipeline
@@ -37,13 +37,17 @@ class Orphans:
         self._deadlines.set(folder, RETRY_SECONDS, pipe)
 
     def clear(self, folder: str) -> None:
-        with suppress(SaliqError):  # It stays noted, for `sweep`.
+        try:
             self._blobs.delete_folder(folder)
+        except SaliqError:  # It stays noted, for `sweep`.
+            self._deadlines.set(folder, RETRY_SECONDS)
+        else:
             self._deadlines.remove(folder)
 
     def noted(self) -> set[str]:
         return set(self._deadlines.names())
 
     def sweep(self) -> None:
-        for folder in self._deadlines.due(hold=RETRY_SECONDS):
+        """Clear the folders that are due, even if another process has begun to."""
+        for folder in self._deadlines.due():
             self.clear(folder)

@@ -4,6 +4,7 @@ from saliq_schemas.errors import SaliqError
 from saliq_schemas.explanations import Explanation, ExplanationRequest
 from saliq_store.entries import Entry, folder
 from saliq_store.lifecycle import MOST_DEATHS
+from saliq_store.orphans import ORPHANS
 from tests.support.leases import claim
 
 
@@ -84,3 +85,15 @@ def test_lost_workers_fail_an_explanation_only_while_it_gets_no_further(store, s
         store.lifecycle.advance(lease := claim(store), progress)
         statuses.append(store.lifecycle.hand_back(lease, blame=1).explanation.status)
     assert statuses == ["queued"] * 7 + ["failed"]
+
+
+def test_a_sweep_does_not_leave_a_folder_to_another_that_is_still_at_it(store, monkeypatch):
+    """An erasure sweeps before it answers, and a worker's own sweep may have begun just before."""
+    store.blobs.put("summaries/old", {"gallery.html": b"a picture"})
+    store.redis.zadd(ORPHANS, {"summaries/old": 0})
+    with monkeypatch.context() as stalled:
+        stalled.setattr(store.orphans, "clear", lambda folder: None)
+        store.orphans.sweep()
+    store.orphans.sweep()
+    with pytest.raises(SaliqError):
+        store.blobs.get("summaries/old/gallery.html")
