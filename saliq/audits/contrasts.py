@@ -12,6 +12,7 @@ from saliq.audits.summary import Contrast
 from saliq.audits.threads import map_in_threads
 from saliq.measurement.measure import Monitor
 from saliq.records import signing
+from saliq.records.provenance import is_outdated
 from saliq.stored_maps import Read
 from saliq_schemas.audits import OF_THE_IMAGE, AuditRequest, Row, contrast_folder, explanation_name
 from saliq_schemas.checks import Expected
@@ -106,10 +107,11 @@ def _request_for(mistake: Mistaken, request: AuditRequest) -> ExplanationRequest
 
 
 def _kept(mistake: Mistaken, read: Read) -> Provenance | None:
-    """Return the facts of an earlier contrast, if that is whole and answers the same question."""
+    """Return the facts of an earlier contrast, if that is whole, current and asked the same."""
     statement = observations.intact_record(read)
     if not statement or statement.digests["image"] != mistake.row.image_sha256:
         return None
     facts = Provenance(**statement.predicate)
     asked = facts.plan.target, facts.plan.contrast, facts.checks.expected
-    return facts if asked == (mistake.predicted, mistake.truth, mistake.expected) else None
+    same = asked == (mistake.predicted, mistake.truth, mistake.expected)
+    return facts if same and not is_outdated(facts) else None

@@ -27,9 +27,13 @@ def read(name: str, files: Read) -> tuple[Row, Observation]:
     facts = Provenance(**statement.predicate)
     result, share = facts.result, expected_region.of_record(facts, files)
     figures = result.evaluation.map.model_dump(exclude={"key_sizes"}) if result.evaluation else {}
+    classifies = facts.spec.classifies
+    label = (
+        titles.distinct_name(result.target, facts.spec) if classifies else titles.subject(result)
+    )
     row = Row(
         name=name,
-        label=titles.subject(result),
+        label=label,
         probability=result.target.probability,
         task=result.task,
         value=result.number,

@@ -107,9 +107,9 @@ def _look_at(row: Row, read: Read, truth: int | None, side: int) -> _Seen:
     result, kind, predicted = facts.result, stored_maps.picture_kind(facts), _predicted(facts)
     row, mistaken = row.model_copy(), None
     if predicted:
-        row.predicted = titles.name(predicted)
+        row.predicted = titles.distinct_name(predicted, facts.spec)
     if truth is not None:
-        row.truth = titles.name(named(truth, facts.spec))
+        row.truth = titles.distinct_name(named(truth, facts.spec), facts.spec)
     if truth is not None and predicted and predicted.index is not None:
         row.correct = predicted.index == truth
         mistaken = None if row.correct else Mistaken.of(row, facts, predicted.index, truth)

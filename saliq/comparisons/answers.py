@@ -89,7 +89,11 @@ def _classes(pair: Pair) -> float:
         raise NotComparable(WITHHELD)
     lost = [a for a in of_a if not any(pair.same_class(a, b) for b in of_b)]
     gained = [b for b in of_b if not any(pair.same_class(a, b) for a in of_a)]
+    cut_a, cut_b = _is_cut_short(pair.a), _is_cut_short(pair.b)
+    lost, gained = [] if cut_b else lost, [] if cut_a else gained
     if not lost and not gained:
+        if cut_a or cut_b:
+            raise NotComparable("A model may choose more classes than the five that are recorded.")
         return 0
     known = [_may_have(pair.b, a) for a in lost] + [_may_have(pair.a, b) for b in gained]
     if lost and gained and not any(known):
@@ -107,6 +111,12 @@ def _chosen(facts: Provenance) -> list[Prediction] | None:
     if independent:
         return [each for each in result.top if (each.probability or 0) > 0.5]
     return result.top[:1]
+
+
+def _is_cut_short(facts: Provenance) -> bool:
+    """Say whether a model chose all of its top classes, and so may have chosen further ones."""
+    top = facts.result.top or []
+    return 1 < len(top) < (facts.spec.classes or np.inf) and _chosen(facts) == top
 
 
 def _fall(pair: Pair, of_a: Prediction) -> float:

@@ -76,6 +76,12 @@ def name(prediction: Prediction | Detection | Area) -> str:
     return prediction.label or f"class {prediction.index}"
 
 
+def distinct_name(prediction: Prediction, spec: FullSpec) -> str:
+    """Add the index if another class has the same label, as ImageNet's two cranes do."""
+    shared = (spec.labels or []).count(prediction.label or "") > 1
+    return name(prediction) + (f" (class {prediction.index})" if shared else "")
+
+
 def quoted(prediction: Prediction | Detection | Area) -> str:
     return f"“{shortened(name(prediction))}”"
 

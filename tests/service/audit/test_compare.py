@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 from zipfile import ZipFile
 
+import numpy as np
 import pytest
 
 import saliq
@@ -167,3 +168,20 @@ def test_a_running_audit_is_not_compared(api):
     reply = api.get(f"/v1/audits/{audit}/comparison", params={"against": audit})
     api.delete(f"/v1/audits/{audit}")
     assert_problem(reply, 409, "conflict", "still running")
+
+
+@pytest.mark.parametrize(("chosen", "outcome"), [(7, "not_compared"), (2, "changed")])
+def test_a_multi_label_answer_that_the_top_five_cut_short_is_no_agreement(
+    tmp_path, chosen, outcome
+):
+    def audit(count):
+        def model(images):
+            light = images[:, *OBJECT].mean(axis=(1, 2, 3))
+            return light[:, None] + np.where(np.arange(8) < count, 9 - np.arange(8), -9)
+
+        fields = {"output": "multilabel-logits", "out": tmp_path / str(count)}
+        return saliq.audit(tmp_path / "photos", model, **fields, **QUICK)
+
+    write_photos(tmp_path / "photos", ["b.png"])
+    (item,) = saliq.compare(audit(6), audit(chosen), out=tmp_path / "out").items
+    assert item.outcome == outcome

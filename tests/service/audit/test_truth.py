@@ -11,7 +11,7 @@ import saliq
 from saliq.audits.inputs import cases
 from saliq.audits.intervals import wilson_interval
 from saliq.audits.truth import read_labels, true_classes
-from saliq.records import signing
+from saliq.records import provenance, signing
 from tests.service.audit import pets
 from tests.service.audit.twins import CORNER, rows, twin
 from tests.support import threads, toys
@@ -167,3 +167,26 @@ def test_truth_that_cannot_apply_is_refused(folder, fields, words):
 def test_the_interval_is_wilsons(correct):
     reference = stats.binomtest(correct, 10).proportion_ci(method="wilson")
     assert wilson_interval(correct, 10) == pytest.approx(tuple(reference), abs=1e-12)
+
+
+def test_two_classes_with_one_label_stay_apart():
+    Path("pets.onnx").write_bytes(pets.model(cheats=False))
+    Path("truth.csv").write_text("file,label\ncat/0,1\ndog/0,1\nred_fox/0,2")
+    fields = {"preprocess": "unit", "labels": ["crane", "crane", "fox"], "budget": 100}
+    findings = saliq.audit("pets", "pets.onnx", truth="truth.csv", **fields).findings
+    first, second = "crane (class 0)", "crane (class 1)"
+    assert [each.label for each in findings.classes] == [first, second, "fox"]
+    assert [(each.truth, each.predicted) for each in findings.truth.confusions] == [(second, first)]
+
+
+def test_a_contrast_by_an_earlier_method_is_made_again(monkeypatch):
+    def sampler_of_the_contrast():
+        saliq.audit("pets", "pets.onnx", preprocess="unit", budget=100, truth="truth.csv")
+        return signing.read((OUT / "contrasts/cat/0.png/record").read_bytes()).predicate["sampler"]
+
+    Path("pets.onnx").write_bytes(pets.model(cheats=False))
+    Path("truth.csv").write_text("file,label\ncat/0,1")
+    with monkeypatch.context() as earlier:
+        earlier.setattr(provenance, "SAMPLER", 1)
+        assert sampler_of_the_contrast() == 1
+    assert sampler_of_the_contrast() == provenance.SAMPLER
