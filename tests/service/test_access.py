@@ -123,10 +123,10 @@ def test_whatever_a_key_holds_open_ends_with_the_key(admin, stored_keys, change)
     with holding(admin, stored_keys.add(change, admin=False)) as user, ThreadPoolExecutor() as pool:
         until(lambda: user.get("/v1/models").is_success)
         running = user.under_way(admin.model(toys.conv_onnx()), priority="interactive")
-        call = {"instances": [image], "parameters": {"budget": 200}}
+        call = {"instances": [image], "parameters": LONG}
         held = [
             pool.submit(user.get, running["links"]["self"], headers={"Prefer": "wait=50"}),
-            pool.submit(user.submit, admin.planted, wait=50, budget=200),
+            pool.submit(user.submit, admin.planted, wait=50, **LONG),
             pool.submit(user.post, f"/v1/models/{admin.planted}:explain", json=call),
         ]
         until(lambda: len(listed(user)) == 3)

@@ -144,16 +144,19 @@ def test_the_sum_gives_every_score_to_whoever_knows_z_but_not_through_a_gate(api
 
 
 def test_requests_that_differ_in_anything_share_no_draws(api, private):
-    """Otherwise the difference of two overlapping sums would expose the draws between them."""
+    """Otherwise the difference of two overlapping sums would expose the draws between them.
+
+    The budget gives each cell its own segment. With fewer, two runs may show one image by chance.
+    """
     model = api.remote(private.url, **private.spec)
 
     def shown(**fields):
         private.seen.clear()
-        api.explain(model, **{"budget": 300, "options": {"grid": [6, 6]}} | fields)
+        api.explain(model, **{"budget": 700, "options": {"grid": [6, 6]}} | fields)
         original, *others = (image.tobytes() for image, _ in private.seen)
         return set(others) - {original}
 
     first = shown()
-    assert len(first) > 250
-    for change in ({"budget": 600}, {"target": 3}, {"seed": 1}, {"method": "leg"}):
+    assert len(first) > 600
+    for change in ({"budget": 800}, {"target": 3}, {"seed": 1}, {"method": "leg"}):
         assert not shown(**change) & first
