@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from html import escape
 from pathlib import Path
@@ -157,15 +156,11 @@ class Explanation:
         >>> (explanation.save("photo-saliq") / "report.html").exists()
         True
         """
-        from saliq.rendering import figure
+        from saliq.rendering import figure, report
 
         files = {name: data for name, data in self._files.items() if name not in INPUTS}
         read = (self._files | self._inputs).__getitem__
-        with ThreadPoolExecutor(1) as beside:
-            drawn = beside.submit(figure.render, read)
-            from saliq.rendering import report  # Its import too overlaps with the drawing.
-
-            files |= {"report.html": report.render(read), "figure.png": drawn.result()}
+        files |= {"report.html": report.render(read), "figure.png": figure.render(read)}
         summary = self._summary.model_dump_json(indent=2, exclude={"links"})
         files["explanation.json"] = summary.encode()
         folder = Path(folder)
